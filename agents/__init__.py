@@ -1,0 +1,1 @@
+"""One small session interface, and an adapter for each kind of agent."""

@@ -1,0 +1,1 @@
+"""The edges: Slack, the local API, the CLI, settings and wiring."""

@@ -1,0 +1,1 @@
+"""Everything that knows what Slack looks like."""
