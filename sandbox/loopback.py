@@ -1,0 +1,39 @@
+"""Serve an aiohttp application to this machine's own programs and to nobody else."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+ADDRESS = "127.0.0.1"
+
+
+@asynccontextmanager
+async def serve(app: web.Application, port: int = 0) -> AsyncIterator[str]:
+    """Run `app` on loopback, on a free port unless given one, and yield its base URL."""
+    with socket.create_server((ADDRESS, port)) as listener:
+        port = listener.getsockname()[1]
+        app.middlewares.insert(0, _only_from({f"{ADDRESS}:{port}", f"localhost:{port}"}))
+        # A request that a fault holds open never ends by itself, so leaving does not wait for it.
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener).start()
+            yield f"http://{ADDRESS}:{port}"
+        finally:
+            await runner.cleanup()
+
+
+def _only_from(hosts: set[str]) -> Middleware:
+    """Any web page can aim a browser at loopback, directly or by rebinding its own name."""
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        own_origin = f"http://{request.host}"
+        if request.host not in hosts or request.headers.get("Origin", own_origin) != own_origin:
+            raise web.HTTPForbidden(text="The sandbox answers only its own address and pages.")
+        return await handler(request)
+
+    return guard
