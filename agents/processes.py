@@ -1,0 +1,102 @@
+"""Whether a session's process still lives, and how to end all that it started."""
+
+import asyncio
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import psutil
+
+Liveness = Literal["alive", "gone", "unknown"]
+
+MARKER = "WAKELINE_SESSION"  # Inherited, so it finds processes that have left their parent.
+
+_LOOKS = 3
+_BETWEEN_LOOKS = 0.05
+_PATIENCE = 2.0  # A process that is stuck in the kernel outlasts even SIGKILL.
+
+
+@dataclass(frozen=True)
+class Process:
+    """One process, told apart from any later one that gets its pid."""
+
+    pid: int
+    started: float  # By the kernel's reckoning: good for comparing, not for showing.
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        """The process that has `pid` now. Raises psutil.NoSuchProcess if none has."""
+        # create_time() moves when the system clock is set; psutil's own identity does not.
+        return cls(*psutil.Process(pid)._ident)  # type: ignore[attr-defined]
+
+
+async def liveness(process: Process) -> Liveness:
+    for _ in range(_LOOKS - 1):
+        if (seen := _look(process)) != "unknown":
+            return seen
+        await asyncio.sleep(_BETWEEN_LOOKS)
+    return _look(process)
+
+
+def _look(process: Process) -> Liveness:
+    try:
+        zombie = psutil.Process(process.pid).status() == psutil.STATUS_ZOMBIE
+        return "gone" if zombie or Process.of(process.pid) != process else "alive"
+    except psutil.NoSuchProcess:
+        return "gone"
+    except (psutil.Error, OSError):
+        return "unknown"
+
+
+async def clear(*markers: str) -> None:
+    """Kill every process that carries one of the markers, and all their descendants."""
+    await asyncio.to_thread(_clear, frozenset(markers))
+
+
+def _clear(markers: frozenset[str]) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    # Again until none is found, because one may fork between being seen and being killed.
+    while (killed := _kill(_marked(markers))) and time.monotonic() < deadline:
+        while any(_look(each) == "alive" for each in killed) and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+
+def _kill(processes: Iterable[psutil.Process]) -> list[Process]:
+    killed = []
+    for each in processes:
+        with suppress(psutil.Error):  # It has ended by itself, or belongs to another user.
+            process = Process.of(each.pid)
+            each.kill()
+            killed.append(process)
+    return killed
+
+
+def _marked(markers: frozenset[str]) -> list[psutil.Process]:
+    everyone: dict[int, psutil.Process] = {}
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    carriers: set[int] = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                everyone[pid] = process
+                children[process.ppid()].append(pid)
+                if process.environ().get(MARKER) in markers:
+                    carriers.add(pid)
+
+    def families(roots: Iterable[int]) -> set[int]:
+        found: set[int] = set()
+        generation = set(roots)
+        while generation:
+            found |= generation
+            generation = {child for pid in generation for child in children[pid]} - found
+        return found
+
+    doomed = families(carriers)
+    if os.getpid() in doomed:  # An agent's command started this bot.
+        doomed -= families([os.getpid()])
+    return [everyone[pid] for pid in doomed]
