@@ -99,4 +99,5 @@ def _marked(markers: frozenset[str]) -> list[psutil.Process]:
     doomed = families(carriers)
     if os.getpid() in doomed:  # An agent's command started this bot.
         doomed -= families([os.getpid()])
-    return [everyone[pid] for pid in doomed]
+    # In order of pid, which as a rule leaves a parent no time to act on its child's death.
+    return [process for pid, process in everyone.items() if pid in doomed]

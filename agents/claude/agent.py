@@ -1,0 +1,85 @@
+"""Claude Code, behind the Agent interface."""
+
+import asyncio
+import hashlib
+import re
+from dataclasses import replace
+from uuid import uuid4
+
+from claude_agent_sdk import ClaudeAgentOptions
+
+from ..session import (
+    Event,
+    MemoryLost,
+    Profile,
+    Record,
+    Result,
+    Session,
+    StartFailed,
+    Taken,
+    Trouble,
+)
+from .child import Child
+from .errors import KEYS, ApiError, cannot_start
+from .options import config_dir, for_probe, for_session
+from .session import ClaudeSession
+from .transcript import read_record
+
+PROBE_TIMEOUT = 45.0
+_BAD_MEMORY = re.compile("No conversation found|Failed to resume session")
+_PROVIDER = re.compile(r"ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_\w+|AWS_PROFILE")
+
+
+class ClaudeAgent:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.account = _account(profile)
+
+    async def start(self, marker: str, memory: str | None) -> Session:
+        options = for_session(self.profile, marker)
+        try:
+            return await self._open(options, memory)
+        except StartFailed as failure:
+            if memory and _BAD_MEMORY.search(failure.trouble.detail):
+                raise MemoryLost(failure.trouble.detail) from failure
+            raise
+
+    async def probe(self) -> Trouble | None:
+        try:
+            session = await self._open(for_probe(self.profile, f"probe-{uuid4()}"), None)
+        except StartFailed as failure:
+            return failure.trouble
+        events: asyncio.Queue[Event] = asyncio.Queue()
+        session.listener = events.put_nowait
+        try:
+            async with asyncio.timeout(PROBE_TIMEOUT):
+                await session.send(str(uuid4()), "Reply with one word: OK")
+                while isinstance(event := await events.get(), Taken):
+                    pass
+        except TimeoutError:
+            silence = f"The model did not answer in {PROBE_TIMEOUT:g} s."
+            return ApiError("server_error", None, silence).trouble(self.profile)
+        finally:
+            await session.close()
+        if isinstance(event, Result):
+            return event.trouble
+        return cannot_start(self.profile, event.detail)
+
+    async def record(self, memory: str, delivery: str) -> Record:
+        return await asyncio.to_thread(read_record, self.profile, memory, delivery)
+
+    async def _open(self, options: ClaudeAgentOptions, resume: str | None) -> ClaudeSession:
+        memory = resume or str(uuid4())
+        child = Child(replace(options, resume=resume, session_id=None if resume else memory))
+        try:
+            await child.start()
+        except ChildProcessError as error:
+            raise StartFailed(cannot_start(self.profile, str(error))) from error
+        return ClaudeSession(self.profile, child, memory)
+
+
+def _account(profile: Profile) -> str:
+    """Leaves out what every agent inherits, so that replacing that key keeps the account's name."""
+    own = [each for each in profile.env.items() if each[0] in KEYS or _PROVIDER.fullmatch(each[0])]
+    login = repr((str(config_dir(profile)), sorted(own)))
+    return f"claude-{hashlib.sha256(login.encode()).hexdigest()[:12]}"
