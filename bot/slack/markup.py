@@ -116,6 +116,8 @@ def _block(node: Mapping[str, Any], depth: int) -> str:
         return f"<{url}|{escape(text)}>" if text else f"<{url}>"
     if kind == "mrkdwn":
         return text
+    if kind == "markdown":  # The one entity that a markdown block needs is not escaped twice.
+        return escape(text.replace("&lt;", "<"))
     if text:
         style = node.get("style")
         return (

@@ -180,7 +180,10 @@ def _code(leaf: _Leaf) -> Iterator[Piece]:
 def _text(leaf: _Leaf, links: prose.Links) -> Iterator[Piece]:
     lines = leaf.lines
     if leaf.token.type == "definition":  # Markdown hides these, and one may be a footnote.
-        lines, links = [lines[0].replace("[", "\\[", 1), *lines[1:]], {}
+        for piece in _paragraph("".join(lines).replace("[", "\\[", 1), {}, leaf.opener, ""):
+            piece.written = piece.written.replace("\\[", "[", 1)
+            yield piece
+        return
     # Markers are not cells. Only a first line can have list markers; later ones may have quotes.
     markers = _markers(lines[0])
     margin = _margin(markers)

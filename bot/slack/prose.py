@@ -66,7 +66,7 @@ def _link(atom: re.Match[str], links: Links) -> str:
     else:  # Only brackets, as in `vec![1]`; they may still hold a link.
         key = "" if atom["key"] is None else f"[{_label(atom['key'])}]"
         return f"{atom['bang'] or ''}[{safe(atom['label'], links)}]{key}"
-    return f"[{_label(atom['label']) or ('image' if atom['bang'] else 'link')}]({target})"
+    return f"[{_label(atom['label']) or ('image' if atom['bang'] else '')}]({target})"
 
 
 def _label(text: str) -> str:
