@@ -8,6 +8,7 @@ _ZERO_WIDTH = "\u200b"
 _JOINER = "\u200d"
 _MENTION = re.compile(r"<(?=@\w|!(?:channel|here|everyone|group|subteam))", re.IGNORECASE)
 _BARE_MENTION = re.compile(r"(?<![a-z0-9])@(?=(?:channel|here|everyone)(?![a-z0-9]))", re.I)
+_HANDLE = re.compile(r"(?<![^\W_])@(?=\w)")
 _URL = re.compile(r"(https?://[^\s<>()\[\]`]+)")
 _OPEN_ESCAPE = re.compile(r"(?:&#?\w{0,31}|\\)\Z", re.ASCII)
 # Skin tones, flag tags, Hangul vowels and finals, and the joiners: none is a Unicode mark.
@@ -43,6 +44,11 @@ def defuse(text: str) -> str:
         _BARE_MENTION.sub("%40" if n % 2 else "@" + _ZERO_WIDTH, run)  # Odd runs are URLs.
         for n, run in enumerate(_URL.split(text))
     )
+
+
+def defuse_handles(word: str) -> str:
+    """Break a bare `@oncall` too. Not for code, where it is a decorator or a package."""
+    return word if "://" in word else _HANDLE.sub("@" + _ZERO_WIDTH, word)
 
 
 def joined(text: str, at: int) -> bool:

@@ -142,9 +142,9 @@ def _leaves(tokens: list[Token], lines: list[str]) -> Iterator[_Leaf]:
 
 
 def _gap(lines: list[str], opener: str) -> Iterator[_Leaf]:
-    """Blank lines, empty items, and whatever is nested deeper than the parser goes."""
+    """Blank lines, empty items and quotes, and whatever is nested deeper than the parser goes."""
     for line in lines:
-        blank = not line.strip(" \t\r\n>")
+        blank = not line.strip()
         seam = Seam.STRANDING if blank else Seam.LINE
         yield _Leaf(Token("gap", "", 0), [line], seam, opener, blocks=int(not blank))
 

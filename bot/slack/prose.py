@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 from markdown_it.common.utils import normalizeReference
 
+from .characters import defuse_handles
+
 Links = Mapping[str, str]  # The URL of each reference-style link, by normalised label.
 
 # Each scan is possessive and stops at the next opener of its kind, which keeps them linear.
@@ -27,7 +29,7 @@ _ATOM = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CODE_OR_ANGLE = re.compile(rf"{_CODE}|(?P<angle>\\?<)|(?P<image>!\[)|\\.", re.DOTALL)
-_ACTIVE = re.compile(r"[<\[]")
+_ACTIVE = re.compile(r"[<\[@]")
 _PUNCTUATION = re.compile(r"[\\`*_~\[\]]")
 _BRACKETED_URL = re.compile(r"\A\s*<([^<>\n]*)>")
 
@@ -35,7 +37,7 @@ _BRACKETED_URL = re.compile(r"\A\s*<([^<>\n]*)>")
 def atoms(text: str, links: Links) -> Iterator[tuple[str, str]]:
     """Each word, link and code span, as written and as sent."""
     for match in _ATOM.finditer(text):
-        yield match[0], _rewrite(match, links) if match.lastgroup else match[0]
+        yield match[0], _rewrite(match, links) if match.lastgroup else defuse_handles(match[0])
 
 
 def safe(text: str, links: Links) -> str:

@@ -88,6 +88,7 @@ def test_blank_text_is_still_visible(text):
         ("![a][1]\n\n[1]: http://i", "[a](http://i)\n\n\\[1]: http://i"),
         ("so[^1]\n\n[^1]: ibid", "so[^1]\n\n\\[^1]: ibid"),
         ("https://a.io/@here", "https://a.io/%40here"),
+        ("ask **@oncall**", "ask **@\u200boncall**"),
         ("half \ud83d", "half \ufffd"),
     ],
 )
@@ -105,6 +106,7 @@ def test_prose_is_rewritten_to_read_as_written(written, sent):
         "- item\n\n  ~~~sql\n  a <@ b\r\n  ~~~\n",
         "    indented <code>\n",
         "vec![1, 2] and a[i][j] and me@here.io",
+        "`@property` in https://a.io/@types/node",
         "3. three\n7. seven",
         table(3, 3),
     ],
