@@ -12,7 +12,8 @@ from .cast import (
     UNJOINED,
     YOU,
 )
-from .slack import Slack, Switch
+from .controls import Switch
+from .slack import Slack
 from .wire import SlackError
 
 __all__ = [

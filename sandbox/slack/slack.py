@@ -1,9 +1,8 @@
 """The sandbox as a test or the demo drives it: people act, and what the app did is read back."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from typing import Any, Self, TypeVar
@@ -13,9 +12,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ..loopback import serve
+from ..page.routes import Page
 from . import reading, uploads
 from .activity import is_set_within
 from .cast import GENERAL, YOU
+from .controls import fault_actions, fault_switches
 from .gateway import Gateway, error_page
 from .interactions import Interactions
 from .sockets import Envelope
@@ -26,14 +27,6 @@ T = TypeVar("T")
 
 POLL_INTERVAL = 0.05  # For conditions outside Slack, whose changes wake nobody.
 MAX_UPLOAD = 100 * 2**20
-
-
-@dataclass(frozen=True)
-class Switch:
-    """Something to turn on and off from the page."""
-
-    get: Callable[[], bool]
-    set: Callable[[bool], object]
 
 
 class Slack(Team):
@@ -49,8 +42,8 @@ class Slack(Team):
         self._running = AsyncExitStack()
         self.calls = self._gateway.calls
         self.envelopes = self.sockets.envelopes
-        self.switches: dict[str, Switch] = {}
-        self.actions: dict[str, Callable[[], Awaitable[object]]] = {}
+        self.switches = fault_switches(self)
+        self.actions = fault_actions(self)
 
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=MAX_UPLOAD)
@@ -58,6 +51,7 @@ class Slack(Team):
         app.router.add_get("/link", self._unless_down(self.sockets.accept))
         app.router.add_post("/upload/{id}", self._unless_down(partial(uploads.receive, self)))
         app.router.add_post("/respond/{id}", self._unless_down(self._interactions.respond))
+        app.add_routes(Page(self).routes())
         self._running.push_async_callback(self.activity.stop)
         self.url = await self._running.enter_async_context(serve(app, self._port))
         self._running.callback(self.reset_sockets)

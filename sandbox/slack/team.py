@@ -23,6 +23,8 @@ class File:
 
 
 class Team(Rules):
+    bot_user = BOT
+
     def __init__(self) -> None:
         super().__init__()
         self.url = ""
