@@ -1,6 +1,8 @@
 """What a post says, free of any destination's types."""
 
+import re
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -15,3 +17,31 @@ class Body:
     footer: str = ""  # Small print under the text, shown as it is.
     pings: tuple[str, ...] = ()  # Ids of the people and groups to notify.
     buttons: tuple[Button, ...] = ()
+
+    def stored(self) -> dict[str, Any]:
+        return vars(self) | {"buttons": [vars(button) for button in self.buttons]}
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> "Body":
+        buttons = tuple(Button(**button) for button in stored["buttons"])
+        return cls(stored["text"], stored["footer"], tuple(stored["pings"]), buttons)
+
+
+def code(text: str) -> str:
+    """Someone else's words as one line of Markdown code, where nothing in them is markup."""
+    line = " ".join(text.split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line or ' '}`"
+
+
+def literal(text: str) -> str:
+    """Someone else's words as one line of Markdown text."""
+    return re.sub(r"[\\`*_\[\]~|]", r"\\\g<0>", " ".join(text.split()))
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,40 @@
+"""The CLI's end of the local API. It imports little, so that a verb answers at once."""
+
+import json
+import re
+import socket
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+
+from .paths import UserError
+
+PATIENCE = 30.0
+
+_MARKUP = re.compile(r"\\([\\`*_\[\]~|])|\[((?:\\.|[^]\\])*)\]\(\S+\)|\*\*")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def post(path: Path, route: str, body: dict[str, Any]) -> dict[str, Any]:
+    with closing(HTTPConnection("wakeline")) as connection:
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.settimeout(PATIENCE)
+        try:
+            connection.sock.connect(str(path))
+            connection.request("POST", route, json.dumps(body).encode())
+            reply: dict[str, Any] = json.load(connection.getresponse())
+        except (FileNotFoundError, ConnectionRefusedError):
+            raise UserError("the bot is not running: start it with `wakeline run`") from None
+        except (OSError, HTTPException, ValueError) as error:
+            raise UserError(f"the bot did not answer ({error}): see its log") from None
+    return reply
+
+
+def for_terminal(markdown: str) -> str:
+    """The bot's own Markdown as plain text, in which no title can move the cursor."""
+
+    def plain(match: re.Match[str]) -> str:
+        return match[1] or _MARKUP.sub(plain, match[2] or "")
+
+    return _CONTROL.sub("\ufffd", _MARKUP.sub(plain, markdown))

@@ -1,0 +1,36 @@
+"""Where the settings and the socket are. The CLI's quick verbs import this, so it stays light."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+
+class UserError(Exception):
+    """Something for a person to mend. The text is one line, with the cause and the cure."""
+
+
+def settings_file(given: Path | None) -> Path:
+    usual = [Path("wakeline.toml"), user_config_path("wakeline") / "wakeline.toml"]
+    choices = [given.expanduser()] if given else usual
+    for path in choices:
+        if path.is_file():
+            return path.resolve()
+    raise UserError(
+        f"no settings at {' or '.join(map(str, choices))}: "
+        "write them as docs/setup.md shows, or name the file with --config"
+    )
+
+
+def socket_file(settings: Path) -> Path:
+    """The socket of the bot that runs on these settings."""
+    if given := os.environ.get("WAKELINE_SOCKET"):
+        return Path(given)
+    # In /tmp, like tmux's: the path must be short, and the same for a shell and a service.
+    folder = Path(f"/tmp/wakeline-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise UserError(f"{folder} is not private to you: remove it, or set WAKELINE_SOCKET")
+    return folder / f"{hashlib.sha256(bytes(settings)).hexdigest()[:16]}.sock"

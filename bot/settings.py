@@ -1,0 +1,173 @@
+"""wakeline.toml."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from platformdirs import user_state_path
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from ..comms.policy import (
+    DAY,
+    MINUTE,
+    DeliveryPolicy,
+    Interval,
+    OutagePolicy,
+    PostingPolicy,
+    Section,
+    SessionPolicy,
+)
+from .paths import UserError
+
+SQLITE = "sqlite:///"
+
+
+def _shaped(pattern: str, cure: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value.strip()):
+            raise ValueError(f'"{value}" {cure}')
+        return value.strip()
+
+    return AfterValidator(check)
+
+
+def _located(path: Path, info: ValidationInfo) -> Path:
+    """A relative path starts at the settings file, wherever the bot is started from."""
+    assert info.context is not None
+    return Path(info.context["folder"], path.expanduser()).resolve()
+
+
+def _folder(path: Path) -> Path:
+    if not path.is_dir():
+        raise ValueError(f"{path} is not a folder: create it, or name one that exists")
+    return path
+
+
+def _sqlite_url(url: str, info: ValidationInfo) -> str:
+    if not url.startswith(SQLITE) or url.removeprefix(SQLITE) in ("", ":memory:"):
+        raise ValueError(f'name a SQLite file, as in "{SQLITE}wakeline.db"')
+    return f"{SQLITE}{_located(Path(url.removeprefix(SQLITE)), info)}"
+
+
+Member = Annotated[
+    str,
+    _shaped(
+        r"[UW][A-Z0-9]+",
+        'is not a member id like "U012ABCDEF": in Slack, open the profile and "Copy member ID"',
+    ),
+]
+Channel = Annotated[str, _shaped(r"#?[^\s#]+", 'is not a channel like "#oncall" or "C012ABCDEF"')]
+SlashCommand = Annotated[str, _shaped(r"/[\w-]{1,31}", 'is not a slash command like "/wake"')]
+AgentName = Annotated[
+    str,
+    _shaped(
+        r"(?!(all|c\d+)$)[a-z][a-z0-9_-]*",
+        'cannot name an agent: use lower-case letters, digits, - and _, and not "all" or "c12"',
+    ),
+]
+Located = Annotated[Path, AfterValidator(_located)]
+
+
+class SlackSettings(Section):
+    allow: list[Member]
+    oncall_channel: Channel | None = None
+    command: SlashCommand = "/wakeline"
+    status_command: SlashCommand = "/agentstatus"
+    wake_command: SlashCommand = "/wake"
+    catch_up_every: Interval = MINUTE
+    recent: Interval = DAY
+
+    @property
+    def slash_names(self) -> dict[str, str]:
+        """The verb of each slash command, or "" for the one that takes any."""
+        return {self.status_command: "status", self.wake_command: "wake", self.command: ""}
+
+
+class StoreSettings(Section):
+    url: Annotated[str, AfterValidator(_sqlite_url)] = Field(
+        default_factory=lambda: f"{SQLITE}{user_state_path('wakeline') / 'wakeline.db'}"
+    )
+
+    @property
+    def path(self) -> Path:
+        return Path(self.url.removeprefix(SQLITE))
+
+
+class AgentSettings(Section):
+    kind: Literal["claude"] = "claude"
+    cwd: Annotated[Located, AfterValidator(_folder)]
+    model: str | None = None
+    permission_mode: Literal[
+        "default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"
+    ] = "default"
+    program: Located | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    channels: list[Channel] = Field(default_factory=list)
+    spares: NonNegativeInt = 1
+
+
+class Settings(Section):
+    slack: SlackSettings
+    agents: Annotated[dict[AgentName, AgentSettings], Field(min_length=1)]
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    sessions: SessionPolicy = SessionPolicy()
+    delivery: DeliveryPolicy = DeliveryPolicy()
+    posting: PostingPolicy = PostingPolicy()
+    outage: OutagePolicy = OutagePolicy()
+
+    @model_validator(mode="after")
+    def _one_agent_a_channel(self) -> Self:
+        channels = [name.lstrip("#") for agent in self.agents.values() for name in agent.channels]
+        if twice := {name for name in channels if channels.count(name) > 1}:
+            raise ValueError(f"{min(twice)} is in the channels of two agents: leave it to one")
+        return self
+
+
+def load(path: Path) -> Settings:
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Settings.model_validate(written, context={"folder": path.parent})
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8: save it again in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f'{path}: {error}; a line of TOML looks like key = "value"') from None
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the more useful to hear of.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise UserError(f"{path}: {_explain(first)}") from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    place = [step for step in error["loc"] if isinstance(step, str) and step != "[key]"]
+    key = ".".join(place)
+    match error["type"]:
+        case "missing" | "too_short":
+            return f"{key} is missing: docs/setup.md has the shortest settings that work"
+        case "extra_forbidden":
+            known = _keys_in(place[:-1])
+            nearest = difflib.get_close_matches(place[-1], known, n=1)
+            cure = f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(known)}"
+            return f"{key} is not a setting: {cure}"
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{key}: {problem}" if key else problem
+
+
+def _keys_in(place: list[str]) -> list[str]:
+    section: Any = Settings
+    for step in place:
+        is_table = isinstance(section, type) and issubclass(section, BaseModel)
+        section = section.model_fields[step].annotation if is_table else get_args(section)[1]
+    return list(section.model_fields)

@@ -1,0 +1,122 @@
+"""The Bolt app: events are committed and then acknowledged; commands and taps are answered."""
+
+import logging
+import re
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from pydantic import ValidationError
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from ...comms.body import Body
+from ...comms.loops import Supervisor
+from ...comms.posting import CallFailed
+from ...queue.inbox import Arrival
+from ...queue.store import Store, StoreError, Tx
+from .. import routing, verbs
+from ..commands import Ask
+from ..masking import Mask
+from . import events, render
+from .intake import Intake
+from .web import Web
+
+log = logging.getLogger(__name__)
+
+REFUSAL = (
+    "Sorry, you are not on this bot's list. Whoever runs it can add your member id, "
+    "`{user}`, to `allow` in its settings."
+)
+
+
+class SlackApp:
+    def __init__(
+        self, web: Web, store: Store, intake: Intake, mask: Mask, supervisor: Supervisor
+    ) -> None:
+        self.pushed: deque[str] = deque(maxlen=5000)  # The keys of the latest pushed messages.
+        self._web = web
+        self._store = store
+        self._intake = intake
+        self._team = intake.team
+        self._mask = mask
+        self._supervisor = supervisor
+        self._refused: set[str] = set()
+
+        async def authorize() -> AuthorizeResult:
+            """Bolt's own calls auth.test first, and drops the request if that fails."""
+            return AuthorizeResult(enterprise_id=None, team_id=None, bot_token=web.client.token)
+
+        self.bolt = AsyncApp(
+            client=web.client, authorize=authorize, logger=logging.getLogger("slack_bolt")
+        )
+        self.bolt.command(re.compile(".*"))(self._on_command)
+        self.bolt.action(re.compile("^command:"))(self._on_tap)
+
+    async def commit(self, payload: dict[str, Any]) -> None:
+        """Put an event on disk. If this raises, the event must not be acknowledged."""
+        event = payload.get("event")
+        try:
+            heard = events.from_event(event) if isinstance(event, dict) else None
+        except ValidationError as error:
+            log.warning("refused an event: %s", events.problem(error))
+            return
+        if heard and self._intake.concerns_us(heard):
+            self.pushed.append(heard.key)
+            verdict = await self._store.run(self._intake.hear, heard)
+            if verdict == "refused" and heard.user and heard.user not in self._refused:
+                self._refused.add(heard.user)
+                log.info("refused %s, who is not in slack.allow", heard.user)
+                refusal = REFUSAL.format(user=heard.user)
+                self._supervisor.spawn(
+                    self._whisper(heard.user, heard.channel, heard.thread, refusal)
+                )
+
+    async def _on_command(self, ack: AsyncAck, command: dict[str, Any]) -> None:
+        names = self._intake.commands.slack.slash_names
+        verb, argument = verbs.from_slash(command["command"], command.get("text", ""), names)
+        reply = await self._obey(verb, argument, command["user_id"], command["channel_id"], "")
+        await ack(**self._private(reply))
+
+    async def _on_tap(self, ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
+        user, channel = body["user"]["id"], body["channel"]["id"]
+        thread = body.get("message", {}).get("thread_ts", "")
+        reply = await self._obey(*verbs.first_word(action["value"]), user, channel, thread)
+        await ack()
+        await self._whisper(user, channel, thread, reply)
+
+    async def _obey(self, verb: str, argument: str, user: str, channel: str, thread: str) -> str:
+        if not self._team.allows(user):
+            return REFUSAL.format(user=user)
+        if channel not in self._team.channels and argument:
+            # Commands come from channels that the bot is not in, and cannot answer in.
+            with suppress(CallFailed):
+                channel = await self._team.direct_channel(user)
+        said = Arrival(
+            key=f"command:{uuid4().hex}",
+            channel=channel,
+            thread=thread,
+            author=user,
+            text=argument,
+            written_at=time.time(),
+        )
+
+        def obey(tx: Tx) -> str:
+            here = routing.place(tx, channel, thread, said.written_at).conversation
+            return self._intake.commands.run(tx, Ask(verb, said, here)).text
+
+        try:
+            return await self._store.run(obey)
+        except StoreError as error:
+            return f"Nothing was done, because {error}."
+
+    async def _whisper(self, user: str, channel: str, thread: str, text: str) -> None:
+        with suppress(CallFailed):
+            where: dict[str, Any] = {"channel": channel, "user": user, "thread_ts": thread or None}
+            await self._web.call("chat.postEphemeral", **where, **self._private(text))
+
+    def _private(self, text: str) -> dict[str, Any]:
+        part = render.render(Body(self._mask(text)))[0]
+        return {"text": part["text"], "blocks": part["blocks"]}

@@ -1,0 +1,124 @@
+"""Catch-up: fetch what Slack never pushed, through the same intake as what it did."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from ...comms.loops import Bell, Supervisor
+from ...comms.posting import CallFailed
+from ...queue import cursors, facts
+from ...queue.cursors import Cursor
+from ...queue.store import Store, Tx
+from ..settings import SlackSettings
+from . import events
+from .events import Heard
+from .intake import Intake
+from .web import Web
+
+log = logging.getLogger(__name__)
+
+# Of the 50 calls a minute that history and replies each allow.
+CALLS_A_PASS = 30
+CALLS_FOR_OLDER = 10
+RESERVE = 0.3  # The share left for lost-post searches, and for reading a thread to an agent.
+OVERLAP = 60.0  # A message can show in history later than one that was written after it.
+AFTER_FAILURE = 5.0
+
+
+def choose(
+    unread: Sequence[Cursor], recent: Sequence[Cursor], older: Sequence[Cursor]
+) -> list[Cursor]:
+    """The places that one pass reads. However busy the recent ones are, older ones get turns."""
+    first = [*unread, *recent][: CALLS_A_PASS - len(older[:CALLS_FOR_OLDER])]
+    return [*first, *older][:CALLS_A_PASS]
+
+
+class CatchUp:
+    def __init__(self, web: Web, store: Store, intake: Intake, settings: SlackSettings) -> None:
+        self.bell = Bell()
+        self.on_found: Callable[[Heard], None] = lambda heard: None
+        self._web = web
+        self._store = store
+        self._intake = intake
+        self._team = intake.team
+        self._settings = settings
+
+    def start(self, supervisor: Supervisor) -> None:
+        supervisor.loop("catch-up", self.step, self.bell, self._settings.catch_up_every)
+
+    async def step(self) -> float:
+        await self._team.ready.wait()
+        began = self._store.clock()
+        try:
+            await self._team.list_channels()
+            channels = set(self._team.channels)
+            await self._store.run(self._note_channels, channels, began)
+            # Channels come first: they show which threads have grown.
+            for threads in (False, True):
+                for cursor in await self._store.run(self._plan, channels, threads):
+                    await self._scan(cursor)
+        except CallFailed as failure:
+            log.warning("catch-up broke off: %s", failure)
+            return max(AFTER_FAILURE, failure.retry_after)
+        return began + self._settings.catch_up_every - self._store.clock()
+
+    def _note_channels(self, tx: Tx, channels: set[str], listed_at: float) -> None:
+        """A channel that is new to us is read from the last listing that did not have it."""
+        start = facts.get(tx, "channels_listed_at") or self._team.first_start
+        for channel in channels - cursors.channels(tx):
+            cursors.watch(tx, channel, "", latest=start, ours=True)
+        facts.put(tx, "channels_listed_at", listed_at)
+
+    def _plan(self, tx: Tx, channels: Collection[str], threads: bool) -> list[Cursor]:
+        since = tx.now - self._settings.recent
+        return choose(
+            *cursors.least_recently_scanned(
+                tx, channels, threads=threads, active_since=since, limit=CALLS_A_PASS
+            )
+        )
+
+    async def _scan(self, cursor: Cursor) -> None:
+        oldest = cursor.read_through - OVERLAP
+        if not cursor.thread:  # History leaves replies out, but a parent tells of its latest.
+            oldest = min(oldest, self._store.clock() - self._settings.recent)
+        listing = self._web.messages(
+            cursor.channel, cursor.thread, oldest=f"{oldest:.6f}", reserve=RESERVE
+        )
+        try:
+            found = [each async for each in listing]
+        except CallFailed as failure:
+            if failure.transient or failure.fault == "blocked":
+                raise
+            log.info("catch-up cannot read %s %s: %s", cursor.channel, cursor.thread, failure)
+            await self._store.run(cursors.scanned, cursor, None)
+            return
+        for heard in await self._store.run(self._take, cursor, found):
+            log.info("catch-up found %s", heard.key)
+            self.on_found(heard)
+
+    def _take(self, tx: Tx, cursor: Cursor, found: list[dict[str, Any]]) -> list[Heard]:
+        """Store a completed scan and move its cursor, as one. Returns what was new."""
+        new, since = [], cursor.read_through - OVERLAP
+        for message in sorted(found, key=lambda each: float(each["ts"])):
+            if not cursor.thread and (latest := float(message.get("latest_reply", 0))) > since:
+                cursors.watch(tx, cursor.channel, message["ts"], latest=latest, ours=False)
+            heard = _checked(cursor.channel, message) if float(message["ts"]) > since else None
+            if (
+                heard
+                and self._intake.concerns_us(heard)
+                and self._intake.hear(tx, heard) == "stored"
+            ):
+                new.append(heard)
+        times = [cursor.read_through, cursor.latest, *(float(each["ts"]) for each in found)]
+        cursors.scanned(tx, cursor, max(times))
+        return new
+
+
+def _checked(channel: str, message: dict[str, Any]) -> Heard | None:
+    try:
+        return events.from_message(channel, message)
+    except ValidationError as error:
+        log.warning("refused a message in %s: %s", channel, events.problem(error))
+        return None

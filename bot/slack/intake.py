@@ -1,0 +1,125 @@
+"""What the bot makes of a Slack message, however it came: pushed, retried or fetched."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ...comms.body import Body
+from ...queue import conversations, inbox, outbox
+from ...queue.inbox import Arrival, Message
+from ...queue.store import Tx
+from .. import routing, verbs
+from ..commands import Ask, Commands
+from . import markup
+from .events import Heard
+from .team import Team
+
+Verdict = Literal["stored", "known", "ignored", "refused"]
+Audience = Literal["bot", "someone else", "nobody"]
+
+_TO_SOMEONE = re.compile(r"(?:(?:hey|hi|cc|fyi|thanks)\W+)?<(?:@|!subteam\^)", re.IGNORECASE)
+
+
+def audience(text: str, *, named: bool, direct: bool, following: bool) -> Audience:
+    """Whom a message is for. A name further on is spoken of, not to."""
+    if named or direct:
+        return "bot"
+    if not following:
+        return "nobody"
+    return "someone else" if _TO_SOMEONE.match(text) else "bot"
+
+
+@dataclass(frozen=True)
+class Intake:
+    team: Team
+    commands: Commands
+
+    def concerns_us(self, heard: Heard) -> bool:
+        """False for most of a channel's talk, which then costs no transaction."""
+        if heard.user == self.team.bot or float(heard.ts) < self.team.first_start:
+            return False
+        for_us = heard.direct or self.team.bot in heard.text or heard.text.startswith(("/", "!"))
+        return for_us or heard.deleted or bool(heard.thread or heard.edited_at)
+
+    def hear(self, tx: Tx, heard: Heard) -> Verdict:
+        arrival = self._arrival(heard)
+        if known := inbox.find(tx, arrival.key, arrival.second_key):
+            self._revise(tx, known, heard, arrival)
+            return "known"
+        if heard.deleted:
+            if self.team.allows(heard.user):  # The message itself may yet come, as a retry.
+                inbox.add(tx, replace(arrival, kind="deleted"))
+            return "ignored"
+        time = arrival.written_at
+        in_place = heard.thread or heard.direct
+        place = (
+            routing.place(tx, heard.channel, heard.thread, time) if in_place else routing.Place()
+        )
+        named = self.team.bot in markup.mentions(heard.text)
+        if not self.team.allows(heard.user):
+            self._pass_over(tx, place)
+            return "refused" if heard.user and (named or heard.direct) else "ignored"
+
+        to = audience(heard.text, named=named, direct=heard.direct, following=place.following)
+        command = verbs.from_message(arrival.text, self.commands.slack.slash_names)
+        if command and (to == "bot" or arrival.text.startswith(("/", "!"))):
+            self._obey(tx, *command, arrival, place, shared=not heard.direct)
+            return "stored"
+        if to != "bot":
+            self._pass_over(tx, place)
+            if to == "someone else":
+                self._keep_out(tx, arrival, place)
+            return "ignored"
+
+        behind = named and place.conversation is not None and place.conversation.behind
+        with_thread = bool(heard.thread) and (behind or not place.entered)
+        agent, text = self.commands.router.named(arrival.text)
+        arrival = replace(arrival, text=text, with_thread=with_thread)
+        self.commands.router.send(tx, arrival, place.conversation, agent or place.agent)
+        return "stored"
+
+    def _arrival(self, heard: Heard) -> Arrival:
+        unaddressed = re.sub(rf"^<@{self.team.bot}(\|[^>]*)?>[\s,:]*", "", heard.text)
+        return Arrival(
+            key=heard.key,
+            # One send has been seen to arrive under two timestamps.
+            second_key=heard.client_id and f"{heard.channel}:{heard.client_id}",
+            channel=heard.channel,
+            thread=heard.thread or ("" if heard.direct else heard.ts),
+            ref=heard.ts,
+            author=heard.user or "",
+            text=unaddressed or heard.text,
+            enclosed=list(heard.enclosed),
+            written_at=float(heard.ts),
+            edited_at=heard.edited_at,
+        )
+
+    def _revise(self, tx: Tx, known: Message, heard: Heard, arrival: Arrival) -> None:
+        """An edit or a deletion applies for as long as the agent has not had the message."""
+        if known.state not in ("queued", "parked") or known.taken:
+            return
+        if heard.deleted:
+            inbox.move(tx, [known], "cancelled")
+        elif heard.edited_at > known.edited_at:
+            _, text = self.commands.router.named(arrival.text)
+            inbox.change(tx, known.id, text=text, edited_at=heard.edited_at)
+
+    def _obey(
+        self, tx: Tx, verb: str, argument: str, arrival: Arrival, place: routing.Place, shared: bool
+    ) -> None:
+        inbox.add(tx, replace(arrival, kind="command"))
+        said = replace(arrival, text=argument)
+        reply = self.commands.run(tx, Ask(verb, said, place.conversation, shared=shared))
+        outbox.add(tx, "note", arrival.channel, arrival.thread, Body(reply.text).stored())
+
+    def _pass_over(self, tx: Tx, place: routing.Place) -> None:
+        if place.conversation and not place.conversation.behind:
+            conversations.change(tx, place.conversation.id, behind=True)
+
+    def _keep_out(self, tx: Tx, arrival: Arrival, place: routing.Place) -> None:
+        # Under a key of its own, so that an edit which names the bot is still heard.
+        key = f"{arrival.key}:aside"
+        if not inbox.find(tx, key):
+            conversation_id = place.conversation.id if place.conversation else None
+            aside = replace(arrival, key=key, second_key=None, kind="aside", text="", enclosed=[])
+            inbox.add(tx, replace(aside, conversation_id=conversation_id))

@@ -1,0 +1,69 @@
+"""A stored message as its author saw it, with the thread so far when the agent needs that."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...comms.body import clipped
+from ...comms.posting import CallFailed
+from ...comms.prompts import Quote, Reading, Unreadable
+from ...queue.inbox import Message
+from . import markup
+from .team import Team
+from .web import Web
+
+LONGEST_QUOTE = 8_000
+LONGEST_THREAD = 40_000
+
+
+@dataclass(frozen=True)
+class SlackSource:
+    web: Web
+    team: Team
+
+    async def read(self, message: Message) -> Reading:
+        await self.team.ready.wait()
+        quotes = await self._thread_so_far(message) if message.with_thread else []
+        quotes += [Quote("A message that they shared", text) for text in message.enclosed]
+        texts = [message.text, *(quote.text for quote in quotes)]
+        await self.team.learn({message.author}.union(*map(markup.ids, texts)))
+        names = self.team.names
+        return Reading(
+            author=names.get(message.author, message.author),
+            text=markup.readable(message.text, names),
+            quotes=[
+                Quote(quote.origin, clipped(markup.readable(quote.text, names), LONGEST_QUOTE))
+                for quote in quotes
+            ],
+        )
+
+    async def _thread_so_far(self, message: Message) -> list[Quote]:
+        try:
+            found = {
+                each["ts"]: each
+                async for each in self.web.messages(message.channel, message.thread)
+            }
+        except CallFailed as failure:
+            if failure.fault == "place":
+                return [Quote("The thread so far", f"(It cannot be read: {failure}.)")]
+            raise Unreadable(f"Slack did not give the thread: {failure}") from failure
+        earlier = [found[ts] for ts in sorted(found, key=float) if float(ts) < message.written_at]
+        # The first message says what it is all about, and the last ones where it stands.
+        kept, room = len(earlier), LONGEST_THREAD
+        while (
+            kept > 1
+            and (room := room - min(len(markup.content(earlier[kept - 1])), LONGEST_QUOTE)) > 0
+        ):
+            kept -= 1
+        first, last = earlier[:1], earlier[max(kept, 1) :]
+        await self.team.learn(each["user"] for each in first + last if each.get("user"))
+        gap = [Quote("Left out", f"{kept - 1} replies")] if kept > 1 else []
+        return [*map(self._quote, first), *gap, *map(self._quote, last)]
+
+    def _quote(self, message: dict[str, Any]) -> Quote:
+        user = message.get("user")
+        name = self.team.names.get(user or "") or user or message.get("username") or "An app"
+        # A name is whatever its owner typed, so the standing comes first.
+        if user == self.team.bot:
+            return Quote("This bot", markup.content(message))
+        standing = "Someone who may use this bot" if self.team.allows(user) else "An outsider"
+        return Quote(f"{standing}, {name}", markup.content(message))

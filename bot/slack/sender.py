@@ -1,0 +1,104 @@
+"""Slack as the outbox's destination."""
+
+import time
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from ...comms.body import Body
+from ...comms.pacing import Pace
+from ...comms.policy import PostingPolicy
+from ...comms.posting import CallFailed
+from ...queue.outbox import Content, Part, Post
+from ..masking import Mask
+from . import render
+from .team import Team
+from .web import Web
+
+MARKER_TYPE = "wakeline_post"
+CLOCK_SKEW = 600.0  # How far this machine's clock may be from Slack's, when searching by time.
+
+
+class SlackDestination:
+    def __init__(self, web: Web, team: Team, mask: Mask, policy: PostingPolicy) -> None:
+        self._web = web
+        self._team = team
+        self._mask = mask
+        # Slack allows a channel about one post a second, and a short burst.
+        self._channels: defaultdict[str, Pace] = defaultdict(
+            lambda: Pace(policy.burst, policy.burst / policy.speed)
+        )
+
+    def render(self, post: Post) -> list[Content]:
+        body = Body.restored(post.body)
+        return render.render(
+            replace(body, text=self._mask(body.text), footer=self._mask(body.footer))
+        )
+
+    def plainer(self, content: Content) -> list[Content]:
+        return render.plainer(content)
+
+    def reserve(self, post: Post) -> float:
+        if not self._team.ready.is_set():
+            return 1.0
+        now, channel = time.monotonic(), self._channels[self._team.address(post.channel)]
+        if not (wait := max(channel.wait(now), self._web.paces["chat.postMessage"].wait(now))):
+            channel.spend(now)
+        return wait
+
+    async def send(self, post: Post, part: Part) -> str | None:
+        channel = self._team.address(post.channel)
+        where: dict[str, Any] = {"channel": channel, "thread_ts": post.thread or None}
+        if "file" in part.content:
+            await self._upload(where, part)
+            return None  # The share comes later, if it comes.
+        sent = await self._web.call(
+            "chat.postMessage",
+            **where,
+            text=part.content["text"],
+            blocks=part.content["blocks"] or None,
+            metadata={"event_type": MARKER_TYPE, "event_payload": {"marker": part.marker}},
+            unfurl_links=False,  # A preview would fetch whatever address an agent wrote.
+            unfurl_media=False,
+        )
+        return f"{sent['channel']}:{sent['ts']}"
+
+    async def find(self, post: Post, part: Part) -> str | None:
+        try:
+            return await self._search(post.channel, post.thread, part)
+        except CallFailed as failure:
+            if str(failure) != "thread_not_found":
+                raise
+            # A reply to a message that is gone can land at the top level.
+            return await self._search(post.channel, "", part)
+
+    async def _upload(self, where: dict[str, Any], part: Part) -> None:
+        try:
+            content = part.content["file"].encode(errors="replace")
+            await self._web.call(
+                "files.upload_v2", **where, content=content, filename=_filename(part)
+            )
+        except CallFailed as failure:
+            if failure.transient:
+                raise
+            raise CallFailed("content", str(failure)) from failure  # Messages may still get there.
+
+    async def _search(self, channel: str, thread: str, part: Part) -> str | None:
+        channel = self._team.address(channel)
+        oldest = f"{part.sent_at - CLOCK_SKEW:.6f}"
+        async for each in self._web.messages(
+            channel, thread, oldest=oldest, include_all_metadata=True
+        ):
+            marker = each.get("metadata", {}).get("event_payload", {}).get("marker")
+            files = [file.get("name") for file in each.get("files", ())]
+            if each.get("user") == self._team.bot and (
+                marker == part.marker or _filename(part) in files
+            ):
+                return f"{channel}:{each['ts']}"
+        return None
+
+
+def _filename(part: Part) -> str:
+    return (
+        f"answer-{part.marker[:12]}.md"  # An upload takes no metadata, so its name is the marker.
+    )

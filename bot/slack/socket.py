@@ -1,0 +1,142 @@
+"""The Socket Mode connection, kept alive by building a new one whenever there is doubt."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
+
+from ...comms.loops import Bell, Supervisor
+from ...comms.pacing import backoff
+from ...comms.posting import CallFailed
+from ...queue.store import StoreError
+from ..paths import UserError
+from .app import SlackApp
+from .events import Heard
+from .team import Team
+from .web import Web
+
+log = logging.getLogger(__name__)
+
+CONNECT_PATIENCE = 10.0
+PUSH_PATIENCE = 3.0  # Catch-up can find a message that is still on its way.
+LONGEST_RETRY = 30.0
+
+
+class Handler(AsyncSocketModeHandler):
+    """Bolt acknowledges an event before, or whether or not, it is stored. So we do that."""
+
+    def __init__(self, app: SlackApp, token: str) -> None:
+        super().__init__(app.bolt, token)
+        self.client.proxy = app.bolt.client.proxy
+        self._commit = app.commit
+
+    async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
+        if req.type != "events_api":
+            await super().handle(client, req)
+            return
+        try:
+            await self._commit(req.payload)
+        except StoreError as error:
+            log.error("%s; Slack will send the event again, or catch-up will fetch it", error)
+        else:
+            await client.send_socket_mode_response({"envelope_id": req.envelope_id})
+
+
+class Socket:
+    def __init__(
+        self, app: SlackApp, web: Web, team: Team, token: str, supervisor: Supervisor
+    ) -> None:
+        self.on_connect: Callable[[], None] = lambda: None
+        self.problem: str | None = "Not connected to Slack yet."
+        self._app = app
+        self._web = web
+        self._team = team
+        self._token = token
+        self._supervisor = supervisor
+        self._bell = Bell()
+        self._handler: Handler | None = None
+        self._connected_at = 0.0
+        self._deaf = False
+        self._failures = 0
+
+    async def start(self) -> None:
+        """Raises UserError for a wrong token or setting. A Slack that is away is waited for."""
+        try:
+            await self._connect()
+        except CallFailed as failure:
+            self._failed(failure)
+        self._supervisor.loop("socket", self._step, self._bell, poll=LONGEST_RETRY)
+
+    async def close(self) -> None:
+        handler, self._handler = self._handler, None
+        if handler:
+            await handler.client.close()  # type: ignore[no-untyped-call]
+
+    def should_have_pushed(self, heard: Heard) -> None:
+        """A socket can look connected and deliver nothing. A message that it missed shows that."""
+
+        async def check() -> None:
+            await asyncio.sleep(PUSH_PATIENCE)
+            if float(heard.ts) > self._connected_at and heard.key not in self._app.pushed:
+                self._deaf = True
+                self._bell.ring()
+
+        self._supervisor.spawn(check())
+
+    async def _step(self) -> float:
+        if self._deaf:
+            log.warning("the socket missed a message: building a new one")
+        elif self._handler and await self._handler.client.is_connected():
+            return 1.0
+        try:
+            await self._connect()
+        except (CallFailed, UserError) as failure:
+            self._failed(failure)
+            return backoff(self._failures, 1.0, LONGEST_RETRY)
+        return 1.0
+
+    def _failed(self, failure: Exception) -> None:
+        self._failures += 1
+        self.problem = f"Not connected to Slack: {failure}."
+        log.warning("cannot connect to Slack: %s", failure)
+
+    async def _connect(self) -> None:
+        await self.close()
+        self._deaf = False
+        token = "SLACK_BOT_TOKEN"
+        try:
+            if not self._team.ready.is_set():
+                await self._team.meet()
+            token = "SLACK_APP_TOKEN"
+            opened = await self._web.call("apps.connections.open", app_token=self._token)
+        except CallFailed as failure:
+            if failure.fault != "blocked":
+                raise
+            raise UserError(
+                f"Slack refuses {token} ({failure}): check that the app has the scopes of "
+                "manifest.yml, install it again and copy the token anew"
+            ) from failure
+        self._handler = Handler(self._app, self._token)
+        client = self._handler.client
+        client.wss_uri = opened["url"]
+        client.message_listeners.append(self._on_frame)
+        try:
+            # After a failed handshake the SDK tries the same one-use address for ever.
+            async with asyncio.timeout(CONNECT_PATIENCE):
+                await client.connect()  # type: ignore[no-untyped-call]
+        except TimeoutError:
+            raise CallFailed("later", "the socket did not open") from None
+
+    async def _on_frame(self, client: object, frame: dict[str, Any], raw: str | None) -> None:
+        if frame.get("type") != "hello":
+            return
+        log.info("connected to Slack")
+        self._connected_at, self._failures, self.problem = time.time(), 0, None
+        if frame.get("num_connections", 1) > 1:
+            log.warning("this app has another connection: a second bot would take half its events")
+        self.on_connect()

@@ -1,0 +1,114 @@
+"""The Slack team: who the bot is there, its channels, and the names behind ids."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ...comms.posting import CallFailed
+from ...queue import facts, outbox
+from ...queue.store import Store
+from ..paths import UserError
+from ..settings import Settings
+from .web import Web, slack_time
+
+LOOKUP_PATIENCE = 2.0  # An id in a prompt is better than a prompt that waits for a name.
+
+
+class Team:
+    def __init__(self, web: Web, store: Store, settings: Settings) -> None:
+        self.ready = asyncio.Event()  # Slack has been reached, and all of the below is known.
+        self.bot = ""
+        self.first_start = 0.0
+        self.home = ""  # The DM of the first person on the list.
+        self.channels: set[str] = set()  # Those that the bot is in.
+        self.names: dict[str, str] = {}
+        self._url = ""
+        self._oncall = ""
+        self._channel_agents: dict[str, str] = {}
+        self._web = web
+        self._store = store
+        self._settings = settings
+
+    def allows(self, user: str | None) -> bool:
+        """The one access check: for messages, commands, taps and catch-up alike."""
+        return user != self.bot and user in self._settings.slack.allow
+
+    def agent_of(self, channel: str) -> str | None:
+        return self._channel_agents.get(channel)
+
+    def address(self, channel: str) -> str:
+        return self._oncall if channel == outbox.ONCALL else channel
+
+    def link(self, channel: str, thread: str) -> str:
+        message = f"/p{thread.replace('.', '')}" if thread else ""
+        return f"{self._url}archives/{channel}{message}" if self._url else ""
+
+    async def meet(self) -> None:
+        """Raises UserError if the settings do not fit the team, CallFailed if it is away."""
+        slack = self._settings.slack
+        me = await self._web.call("auth.test")
+        self.bot, self._url = me["user_id"], me["url"] or ""
+        now = slack_time(me, time.time())
+        await self.list_channels()
+        self.home = await self.direct_channel(slack.allow[0]) if slack.allow else ""
+        oncall = slack.oncall_channel
+        self._oncall = self._channel(oncall, "slack.oncall_channel") if oncall else self.home
+        self._channel_agents = {
+            self._channel(channel, f"agents.{name}.channels"): name
+            for name, agent in self._settings.agents.items()
+            for channel in agent.channels
+        }
+        self.first_start = await self._store.run(facts.put_once, "first_start", now)
+        await self.learn([self.bot, *slack.allow])
+        self.ready.set()
+
+    async def list_channels(self) -> None:
+        kinds = "public_channel,private_channel,mpim,im"
+        listing = self._web.each(
+            "users.conversations", "channels", types=kinds, exclude_archived=True
+        )
+        found = {each["id"]: each.get("name") async for each in listing}
+        self.channels = set(found)
+        self.names |= {channel: name for channel, name in found.items() if name}
+
+    async def learn(self, ids: Iterable[str]) -> None:
+        """Look up the names that are not known yet, as far as that is quick."""
+        if unknown := set(ids) - self.names.keys():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LOOKUP_PATIENCE):
+                    await asyncio.gather(*map(self._look_up, unknown))
+
+    async def _look_up(self, key: str) -> None:
+        with suppress(CallFailed):
+            if key.startswith(("U", "W")):
+                user = (await self._web.call("users.info", user=key))["user"]
+                shown = user.get("profile", {}).get("display_name")
+                self.names[key] = shown or user.get("real_name") or user.get("name") or key
+            else:
+                channel = (await self._web.call("conversations.info", channel=key))["channel"]
+                self.names[key] = channel.get("name") or key
+
+    async def direct_channel(self, user: str) -> str:
+        try:
+            return str((await self._web.call("conversations.open", users=user))["channel"]["id"])
+        except CallFailed as failure:
+            if str(failure) in (
+                "user_not_found",
+                "user_not_visible",
+                "user_disabled",
+                "cannot_dm_bot",
+            ):
+                raise UserError(
+                    f"slack.allow: I cannot write to {user} ({failure}): list yourself first"
+                ) from failure
+            raise
+
+    def _channel(self, wanted: str, setting: str) -> str:
+        name = wanted.removeprefix("#")
+        for channel in self.channels:
+            if name == channel or name.lower() == self.names.get(channel):
+                return channel
+        raise UserError(
+            f"{setting}: the bot is in no channel {wanted}: check the name, and /invite it there"
+        )

@@ -1,0 +1,137 @@
+"""Slack's Web API: paced by method, never retried behind our back, with its failures sorted."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from email.utils import parsedate_to_datetime
+from math import ceil
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from ...comms.pacing import Pace
+from ...comms.policy import MINUTE, PostingPolicy
+from ...comms.posting import CallFailed, Fault
+
+# Calls a minute, from Slack's tiers.
+TIERS = {
+    "apps.connections.open": 20,
+    "auth.test": 100,
+    "chat.postEphemeral": 100,
+    "chat.postMessage": 300,
+    "conversations.history": 50,
+    "conversations.info": 50,
+    "conversations.open": 50,
+    "conversations.replies": 50,
+    "files.upload_v2": 100,
+    "reactions.add": 50,
+    "reactions.remove": 20,
+    "users.conversations": 20,
+    "users.info": 100,
+}
+
+# By prefix. Any other code is a refusal of what was asked.
+_ERRORS: dict[Fault, tuple[str, ...]] = {
+    "later": ("ratelimited", "rate_limited"),
+    "perhaps": ("fatal_error", "internal_error", "request_timeout", "service_unavailable"),
+    "place": (
+        "cannot_reply_to_message",
+        "channel_not_found",
+        "ekm_access_denied",
+        "is_archived",
+        "message_not_found",
+        "messages_tab_disabled",
+        "not_in_channel",
+        "restricted_action",
+        "thread_not_found",
+    ),
+    "blocked": (
+        "account_inactive",
+        "invalid_auth",
+        "message_limit_exceeded",
+        "missing_scope",
+        "not_allowed_token_type",
+        "not_authed",
+        "org_login_required",
+        "token_expired",
+        "token_revoked",
+    ),
+}
+
+
+class Web:
+    def __init__(
+        self, token: str, url: str, session: aiohttp.ClientSession, policy: PostingPolicy
+    ) -> None:
+        # The SDK's default retry handler posts twice when a response is lost.
+        self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
+        if proxy_bypass(urlsplit(url).hostname or ""):  # The SDK does not read NO_PROXY.
+            self.client.proxy = None
+        self.paces = {name: Pace(ceil(tier * policy.speed), MINUTE) for name, tier in TIERS.items()}
+
+    async def call(
+        self, method: str, *, reserve: float = 0.0, **arguments: Any
+    ) -> AsyncSlackResponse:
+        """Make a call once its tier has room, beyond the share to `reserve`. Raises CallFailed."""
+        pace = self.paces[method]
+        while wait := pace.wait(time.monotonic(), reserve):
+            await asyncio.sleep(wait)
+        pace.spend(time.monotonic())
+        try:
+            request = getattr(self.client, method.replace(".", "_"))
+            response: AsyncSlackResponse = await request(**arguments)
+        except (SlackClientError, aiohttp.ClientError, OSError) as error:
+            failure = sort(error)
+            pace.pause(time.monotonic() + failure.retry_after)
+            raise failure from error
+        return response
+
+    async def each(self, method: str, key: str, **arguments: Any) -> AsyncIterator[dict[str, Any]]:
+        """Every item of a paged listing. Only the cursor says where it ends, not a short page."""
+        cursor = None
+        while True:
+            page = await self.call(method, **arguments, cursor=cursor, limit=999)
+            for item in page[key] or ():
+                yield item
+            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
+                return
+
+    def messages(
+        self, channel: str, thread: str, **arguments: Any
+    ) -> AsyncIterator[dict[str, Any]]:
+        """What is in a thread, or at a channel's top level."""
+        if thread:
+            return self.each(
+                "conversations.replies", "messages", channel=channel, ts=thread, **arguments
+            )
+        return self.each("conversations.history", "messages", channel=channel, **arguments)
+
+
+def sort(error: Exception) -> CallFailed:
+    if isinstance(error, aiohttp.ClientConnectorError):  # No connection, so no request.
+        return CallFailed("later", f"no connection to {error.host}")
+    response = error.response if isinstance(error, SlackApiError) else None
+    if not isinstance(response, AsyncSlackResponse):
+        return CallFailed("perhaps", f"no reply ({type(error).__name__})")
+    data = response.data if isinstance(response.data, dict) else {}
+    code = str(data.get("error") or f"HTTP {response.status_code}")
+    if response.status_code == 429 or code in _ERRORS["later"]:
+        wait = str(response.headers.get("Retry-After", ""))
+        return CallFailed("later", "ratelimited", float(wait) if wait.isdigit() else 1.0)
+    if response.status_code != 200 or "error" not in data:
+        return CallFailed("perhaps", code)
+    fault = next((fault for fault, codes in _ERRORS.items() if code.startswith(codes)), None)
+    return CallFailed(fault or "content", code)
+
+
+def slack_time(response: AsyncSlackResponse, now: float) -> float:
+    """`now`, corrected by the clock of Slack's reply, which counts whole seconds."""
+    if not (date := response.headers.get("Date")):
+        return now
+    stated = parsedate_to_datetime(date).timestamp()
+    return min(max(now, stated), stated + 1)

@@ -1,0 +1,79 @@
+"""Loops that wake on events, and the supervisor that owns every task."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from .pacing import backoff
+
+log = logging.getLogger(__name__)
+
+POLL = 5.0  # The backstop, should a wake-up ever be missed.
+
+# One step of a loop. It may return how soon it wants to run again.
+Step = Callable[[], Awaitable[float | None]]
+
+
+class Bell:
+    """A wake-up that is kept until it is heard. Many rings are heard as one."""
+
+    def __init__(self) -> None:
+        self._rung = asyncio.Event()
+
+    def ring(self, *_: object) -> None:
+        self._rung.set()
+
+    async def wait(self, timeout: float | None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self._rung.wait()
+        self._rung.clear()
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.failing: dict[str, str] = {}  # The loops whose last step failed, and why.
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def loop(self, name: str, step: Step, bell: Bell, poll: float = POLL) -> None:
+        """Run `step` now, whenever the bell rings, and at least every `poll` seconds."""
+
+        async def forever() -> None:
+            while True:
+                soon = await self.persevere(name, step)
+                await bell.wait(poll if soon is None else min(soon, poll))
+
+        self.spawn(forever())
+
+    async def persevere(self, name: str, step: Step) -> float | None:
+        """Run a step until it gets through. It is reported for as long as it fails."""
+        failures = 0
+        try:
+            while True:
+                try:
+                    return await step()
+                except Exception as error:
+                    failures += 1
+                    log.error("%s failed: %s", name, error, exc_info=failures == 1)
+                    self.failing[name] = str(error) or type(error).__name__
+                    await asyncio.sleep(backoff(failures, 0.5, POLL))
+        finally:
+            self.failing.pop(name, None)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+
+    async def close(self) -> None:
+        while self._tasks:  # A task may start another as it ends.
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("a task failed: %s", error, exc_info=error)

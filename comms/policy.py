@@ -1,0 +1,81 @@
+"""The limits and intervals that the rules go by. Each class is a section of the settings."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+
+MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+_UNITS = {
+    "ms": 0.001,
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+}
+_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]*)\s*")
+
+
+def seconds(value: object) -> object:
+    """Read `90s`, `5 min` or `1h30m`. A bare number is seconds."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    amounts = _AMOUNT.findall(text)
+    units = {unit for _, unit in amounts}
+    if not amounts or _AMOUNT.sub("", text) or units - set(_UNITS) or ("" in units and amounts[1:]):
+        raise ValueError(f'"{value}" is not a duration: write it like "90s", "5m" or "1h30m"')
+    return sum(float(number) * _UNITS[unit] for number, unit in amounts)
+
+
+def spoken(duration: float) -> str:
+    """A duration as people say it."""
+    whole = max(0, round(duration))
+    if whole < MINUTE:
+        return f"{whole} s"
+    hours, minutes = divmod(whole // 60, 60)
+    days, hours = divmod(hours, 24)
+    amounts = ((days, "d"), (hours, "h"), (0 if days else minutes, "min"))
+    return " ".join(f"{amount} {unit}" for amount, unit in amounts if amount)
+
+
+Delay = Annotated[float, BeforeValidator(seconds), Field(ge=0, allow_inf_nan=False, strict=True)]
+Interval = Annotated[Delay, Field(gt=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class DeliveryPolicy(Section):
+    confirm_within: Interval = 30.0
+    first_retry: Interval = 1.0
+    longest_retry: Interval = 5 * MINUTE
+    retry_for: Interval = 3 * HOUR
+    hold_for: Interval = DAY
+    resumes: Annotated[int, Field(ge=0)] = 3
+    orphan_wait: Delay = HOUR
+
+
+class SessionPolicy(Section):
+    max: PositiveInt = 12
+    idle_after: Interval = 30 * MINUTE
+    starts_at_once: PositiveInt = 2
+
+
+class OutagePolicy(Section):
+    page_after: Delay = 2 * MINUTE
+    healthy_after: Delay | None = None
+    probe_every: Interval = MINUTE
+
+    @property
+    def healthy_spell(self) -> float:
+        return self.page_after if self.healthy_after is None else self.healthy_after
+
+
+class PostingPolicy(Section):
+    timeout: Interval = 15.0
+    settle: Interval = 10.0
+    longest_retry: Interval = 30.0
+    burst: PositiveInt = 5
+    speed: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1.0

@@ -1,0 +1,238 @@
+"""The warm pool: live sessions up to a cap, and spares for conversations yet to begin."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from uuid import uuid4
+
+from ..agents import processes
+from ..agents.session import Event, Exited, Session, StartFailed
+from ..queue import sessions, turns
+from ..queue.conversations import Conversation
+from ..queue.store import Store, StoreError, Tx
+from .loops import POLL, Bell, Supervisor
+from .outages import Outages
+from .policy import SessionPolicy
+
+log = logging.getLogger(__name__)
+
+# Starting a process takes a core for a moment, which the turn that took the spare has more need of.
+REFILL_AFTER = 0.15
+
+
+class Held(Exception):
+    """No session can be had until an outage is over."""
+
+
+@dataclass(eq=False)
+class Seat:
+    """A place under the cap, from before its session starts until that has been cleared away."""
+
+    agent: str
+    marker: str = field(default_factory=lambda: uuid4().hex)
+    conversation_id: int | None = None  # None for a spare.
+    in_use: bool = False
+    idle_since: float = field(default_factory=time.monotonic)
+    exited: str | None = None
+    stored: tuple[int | None, bool] = (None, False)
+    starting: asyncio.Task[Session] = field(init=False)
+    closing: asyncio.Task[None] | None = None
+
+    @property
+    def session(self) -> Session:
+        return self.starting.result()
+
+    @property
+    def resting(self) -> bool:
+        return self.starting.done() and not self.in_use and not self.closing
+
+    @property
+    def idle(self) -> bool:
+        return self.resting and not self.session.busy
+
+
+class Pool:
+    def __init__(
+        self, store: Store, outages: Outages, spares: dict[str, int], policy: SessionPolicy
+    ) -> None:
+        self.listener: Callable[[int, Event], None] = lambda conversation_id, event: None
+        self._store = store
+        self._outages = outages
+        self._spares = spares
+        self._policy = policy
+        self._seats: list[Seat] = []
+        self._door = asyncio.Lock()  # Those who wait for room queue here, first come first served.
+        self._room = Bell()
+        self._bell = Bell()
+        self._starts = asyncio.Semaphore(policy.starts_at_once)
+        self._refill_at = 0.0
+
+    async def start(self, supervisor: Supervisor) -> None:
+        """Clear away what an earlier run left, but for sessions that may be finishing a turn."""
+        finishing = {turn.marker for turn in await self._store.run(turns.all_open)}
+        stored = await self._store.run(sessions.markers)
+        await self.clear(*stored - finishing)
+        self._store.listen("outages", self._bell.ring)
+        supervisor.loop("sessions", self._step, self._bell)
+
+    def take(self, conversation_id: int) -> Seat | None:
+        """The conversation's live session, which stays open until `rest`."""
+        for seat in self._of(conversation_id):
+            if not seat.closing:
+                seat.in_use = True
+                return seat
+        return None
+
+    async def open(self, conversation: Conversation) -> None:
+        """Give a conversation a session to `take`. Raises Held or MemoryLost."""
+        await self.close(conversation.id)  # One memory never has two writers.
+        if conversation.memory is None and (spares := self._spares_of(conversation.agent)):
+            seat = spares[0]
+            self._refill_at = time.monotonic() + REFILL_AFTER
+            self._bell.ring()
+        else:
+            async with self._door:
+                while not await self._make_room(spares_too=True):
+                    await self._room.wait(POLL)
+                seat = self._add(conversation.agent, conversation.memory)
+        seat.conversation_id, seat.in_use = conversation.id, True
+        await seat.starting
+
+    def rest(self, conversation_id: int) -> None:
+        for seat in self._of(conversation_id):
+            seat.in_use = False
+            self._stir(seat)
+
+    async def close(self, conversation_id: int) -> None:
+        await self._close(self._of(conversation_id))
+
+    async def close_idle(self, account: str) -> None:
+        """Close the idle sessions of an account, so that none goes on with a stale login."""
+        agents = self._outages.agents
+        await self._close([s for s in self._seats if s.idle and agents[s.agent].account == account])
+
+    async def close_all(self) -> None:
+        for seat in self._seats:
+            seat.starting.cancel()
+        await asyncio.gather(*(seat.starting for seat in self._seats), return_exceptions=True)
+        await self._close([seat for seat in self._seats if not seat.starting.cancelled()])
+
+    async def clear(self, *markers: str) -> None:
+        """End every process of these sessions, and forget them."""
+        if markers:
+            await processes.clear(*markers)
+            with suppress(StoreError):  # The next start looks for them again, which does no harm.
+                await self._store.run(sessions.remove, *markers)
+
+    async def _step(self) -> float | None:
+        now = time.monotonic()
+        # Spares too, so that none holds an old reading of the user's settings.
+        old = [s for s in self._seats if s.idle and now - s.idle_since >= self._policy.idle_after]
+        await self._close(old)
+        for seat in [seat for seat in self._seats if seat.resting]:
+            state = seat.conversation_id, seat.session.busy
+            if state != seat.stored:
+                await self._store.run(sessions.describe, seat.marker, *state)
+                seat.stored = state
+        if now < self._refill_at:
+            return self._refill_at - now
+        await self._refill()
+        return self._policy.idle_after
+
+    async def _refill(self) -> None:
+        for agent, wanted in self._spares.items():
+            while len(self._spares_of(agent)) < wanted and not self._door.locked():
+                if (
+                    sum(seat.conversation_id is None for seat in self._seats)
+                    >= self._policy.max // 2
+                ):
+                    return
+                if await self._store.run(self._outages.holding, agent):
+                    break
+                async with self._door:
+                    if not await self._make_room(spares_too=False):
+                        return
+                    self._add(agent, None)
+
+    async def _make_room(self, *, spares_too: bool) -> bool:
+        if len(self._seats) >= self._policy.max:
+            idle = [s for s in self._seats if s.idle and (spares_too or s.conversation_id)]
+            idle.sort(key=lambda seat: (seat.conversation_id is None, seat.idle_since))
+            await self._close(idle[:1])
+        return len(self._seats) < self._policy.max
+
+    def _add(self, agent: str, memory: str | None) -> Seat:
+        seat = Seat(agent)
+        self._seats.append(seat)
+        seat.starting = asyncio.create_task(self._start(seat, memory))
+        # Nobody awaits a spare, and its failure is on record as an outage.
+        seat.starting.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return seat
+
+    async def _start(self, seat: Seat, memory: str | None) -> Session:
+        try:
+            async with self._starts:
+                await self._store.run(self._admit, seat)
+                try:
+                    session = await self._outages.agents[seat.agent].start(seat.marker, memory)
+                except StartFailed as failure:
+                    log.warning("agent %s cannot start: %s", seat.agent, failure)
+                    await self._store.insist(self._outages.fail, seat.agent, failure.trouble)
+                    raise Held from failure
+        except BaseException:
+            await self._remove(seat)
+            raise
+        session.listener = partial(self._heard, seat)
+        self._stir(seat)
+        return session
+
+    def _admit(self, tx: Tx, seat: Seat) -> None:
+        # Every start of an agent passes here, so that they all share the outage's backoff.
+        if self._outages.holding(tx, seat.agent):
+            raise Held
+        sessions.add(tx, seat.marker, seat.agent)
+
+    def _heard(self, seat: Seat, event: Event) -> None:
+        if seat.closing:
+            return
+        if isinstance(event, Exited):
+            log.warning("a session of %s ended: %s", seat.agent, event.detail)
+            seat.exited = event.detail
+            seat.closing = asyncio.create_task(self._end(seat))
+            self._refill_at = time.monotonic() + POLL  # Or spares that die at once would spin.
+        if seat.conversation_id is not None:
+            self.listener(seat.conversation_id, event)
+
+    def _stir(self, seat: Seat) -> None:
+        seat.idle_since = time.monotonic()
+        self._room.ring()
+        self._bell.ring()
+
+    async def _close(self, seats: list[Seat]) -> None:
+        for seat in seats:
+            seat.closing = seat.closing or asyncio.create_task(self._end(seat))
+        await asyncio.gather(*(asyncio.shield(seat.closing) for seat in seats if seat.closing))
+
+    async def _end(self, seat: Seat) -> None:
+        try:
+            await seat.session.close()
+        finally:
+            await self._remove(seat)
+
+    async def _remove(self, seat: Seat) -> None:
+        try:
+            with suppress(StoreError):
+                await self._store.run(sessions.remove, seat.marker)
+        finally:
+            self._seats.remove(seat)
+            self._room.ring()
+
+    def _of(self, conversation_id: int | None) -> list[Seat]:
+        return [seat for seat in self._seats if seat.conversation_id == conversation_id]
+
+    def _spares_of(self, agent: str) -> list[Seat]:
+        return [seat for seat in self._of(None) if seat.agent == agent and not seat.closing]

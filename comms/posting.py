@@ -1,0 +1,169 @@
+"""Posting: each part of each post exactly once, in order within its thread."""
+
+import logging
+from typing import Literal, Protocol
+
+from ..queue import outbox
+from ..queue.outbox import Content, Part, Post
+from ..queue.store import Store, Tx
+from .body import Body, code
+from .loops import Bell, Supervisor
+from .pacing import backoff
+from .policy import PostingPolicy
+
+log = logging.getLogger(__name__)
+
+MOST_SENDS = 4  # Of a part that is never refused, and never found either.
+
+Fault = Literal[
+    "later",  # Not done, and may work later: a rate limit, no connection.
+    "perhaps",  # It may have been done.
+    "content",  # Not done, and never will be in this form.
+    "place",  # Not done, and never will be in this place.
+    "blocked",  # Not done, and nothing will be until a person mends the app.
+]
+
+
+class CallFailed(Exception):
+    def __init__(self, fault: Fault, detail: str, retry_after: float = 0.0) -> None:
+        super().__init__(detail)
+        self.fault = fault
+        self.retry_after = retry_after
+        self.transient = fault in ("later", "perhaps")
+
+
+class Destination(Protocol):
+    def render(self, post: Post) -> list[Content]: ...
+
+    def plainer(self, content: Content) -> list[Content]:
+        """What to try in place of content that was refused; nothing if it is already plain."""
+
+    def reserve(self, post: Post) -> float:
+        """Take a turn to send and return 0, or else return how long until there is one."""
+
+    async def send(self, post: Post, part: Part) -> str | None:
+        """Returns the part's ref, or None if only `find` can tell. Raises CallFailed."""
+
+    async def find(self, post: Post, part: Part) -> str | None:
+        """The ref of a part that was perhaps posted, if it shows. Raises CallFailed."""
+
+
+class Poster:
+    def __init__(
+        self, store: Store, destination: Destination, policy: PostingPolicy, supervisor: Supervisor
+    ) -> None:
+        self._store = store
+        self._destination = destination
+        self._policy = policy
+        self._supervisor = supervisor
+        self._bell = Bell()
+        self._under_way: set[int] = set()
+
+    def start(self) -> None:
+        self._store.listen("outbox", self._bell.ring)
+        self._supervisor.loop("posting", self._step, self._bell)
+
+    async def _step(self) -> float | None:
+        busy = set(self._under_way)  # As of before the read, which their outcomes may follow.
+        waits = []
+        for post in await self._store.run(outbox.heads):
+            if post.id in busy:
+                continue
+            wait = max(0.0, post.not_before - self._store.clock())
+            if wait := wait or self._destination.reserve(post):
+                waits.append(wait)
+            else:
+                self._under_way.add(post.id)
+                self._supervisor.spawn(self._work_on(post))
+        return min(waits, default=None)
+
+    async def _work_on(self, post: Post) -> None:
+        try:
+            await self._supervisor.persevere(f"post {post.id}", lambda: self.advance(post))
+        finally:
+            self._under_way.discard(post.id)
+            self._bell.ring()
+
+    async def advance(self, post: Post) -> None:
+        """Take a post's next part one step on: send it, or look for it."""
+        part = await self._store.run(self._claim, post)
+        sending = part.state == "pending"
+        started = self._store.clock()
+        try:
+            ref = await (self._destination.send if sending else self._destination.find)(post, part)
+        except CallFailed as failure:
+            log.warning("post %d to %s: %s (%s)", post.id, post.channel, failure, failure.fault)
+            await self._store.insist(self._failed, post, part, failure)
+        else:
+            if ref:
+                await self._store.insist(self._posted, post, part, ref)
+            elif sending or started < part.lease_until:  # An empty search is no proof as yet.
+                await self._store.insist(self._put_off, post)
+            else:
+                await self._store.insist(self._never_posted, post, part)
+
+    def _claim(self, tx: Tx, post: Post) -> Part:
+        """The next part, as it was found. If that is `pending`, it is now ours to send."""
+        parts = outbox.parts_of(tx, post.id)
+        parts = parts or outbox.add_parts(tx, post.id, self._destination.render(post))
+        part = next(part for part in parts if part.state != "posted")
+        if part.state == "pending":
+            lease_until = tx.now + self._policy.timeout + self._policy.settle
+            outbox.change_part(
+                tx, part.marker, state="sending", sent_at=tx.now, lease_until=lease_until
+            )
+        return part
+
+    def _posted(self, tx: Tx, post: Post, part: Part, ref: str) -> None:
+        outbox.change_part(tx, part.marker, state="posted", ref=ref)
+        done = outbox.parts_of(tx, post.id)[-1].marker == part.marker
+        outbox.change(tx, post.id, state="posted" if done else "pending", attempts=0, error=None)
+
+    def _never_posted(self, tx: Tx, post: Post, part: Part) -> None:
+        if part.sends + 1 < MOST_SENDS:
+            outbox.change_part(tx, part.marker, state="pending", sends=part.sends + 1)
+        else:
+            outbox.change_part(tx, part.marker, state="pending", sends=0)
+            self._simplify(tx, post, part, f"sent {MOST_SENDS} times, and never seen")
+
+    def _failed(self, tx: Tx, post: Post, part: Part, failure: CallFailed) -> None:
+        sending = part.state == "pending"  # A search that fails leaves the doubt as it was.
+        if sending and failure.fault == "perhaps":
+            outbox.change_part(tx, part.marker, lease_until=tx.now + self._policy.settle)
+        elif sending:
+            outbox.change_part(tx, part.marker, state="pending")
+        if failure.fault == "place":
+            self._park(tx, post, str(failure))
+        elif sending and failure.fault == "content":
+            self._simplify(tx, post, part, str(failure))
+        else:
+            self._put_off(tx, post, failure)
+
+    def _put_off(self, tx: Tx, post: Post, failure: CallFailed | None = None) -> None:
+        attempts = post.attempts + 1
+        wait = backoff(attempts, 0.5, self._policy.longest_retry)
+        if failure is None:  # Slack is answering, so there is no call to wait out a long backoff.
+            wait = min(wait, self._policy.settle / 2)
+        elif failure.retry_after:
+            wait = failure.retry_after
+        error = str(failure) if failure else None
+        outbox.change(tx, post.id, attempts=attempts, not_before=tx.now + wait, error=error)
+
+    def _simplify(self, tx: Tx, post: Post, part: Part, error: str) -> None:
+        if plainer := self._destination.plainer(part.content):
+            outbox.replace_part(tx, part, plainer)
+        else:
+            self._park(tx, post, error)
+
+    def _park(self, tx: Tx, post: Post, error: str) -> None:
+        """Set a post aside, so that its thread moves on, and say so once."""
+        log.error("post %d to %s is parked: %s", post.id, post.channel, error)
+        outbox.change(tx, post.id, state="parked", error=error)
+        if post.channel != outbox.ONCALL:
+            text = (
+                f"I cannot post in {code(post.channel)}: {code(error)}. What I had to say is kept. "
+                "Once that is mended (is the bot still in the channel?), say `wake`."
+            )
+            # One report a day for a channel, however many posts it refuses.
+            key = f"parked:{post.channel}:{error}:{tx.now // 86400:.0f}"
+            outbox.add(tx, "report", outbox.ONCALL, "", Body(text).stored(), key=key)

@@ -1,0 +1,65 @@
+"""Conversations: one agent's line of work each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import bindparam, insert, select, true, update
+
+from .store import Tx
+from .tables import conversations
+
+c = conversations.c
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    agent: str
+    channel: str
+    thread: str
+    title: str
+    memory: str | None  # What the agent resumes from; None until it has taken a prompt.
+    introduced: bool  # It has answered at least once.
+    behind: bool  # Its thread holds replies that the agent was not given.
+    stopping: bool  # Someone said stop, and the session has yet to be closed.
+    ended_at: float | None
+
+    @property
+    def ref(self) -> str:
+        """What people call it in commands."""
+        return f"c{self.id}"
+
+
+# Statements on the path from a message to its answer are built once, here and in the siblings.
+_BY_ID = select(conversations).where(c.id == bindparam("which"))
+_BY_PLACE = select(conversations).where(
+    c.channel == bindparam("channel"),
+    c.thread == bindparam("thread"),
+    c.agent == bindparam("agent"),
+    c.ended_at.is_(None),
+)
+_INSERT = insert(conversations).returning(conversations)
+_UPDATE = update(conversations).where(c.id == bindparam("which"))
+
+
+def find(tx: Tx, conversation_id: int | None) -> Conversation | None:
+    return tx.first(Conversation, _BY_ID, which=conversation_id)
+
+
+def get(tx: Tx, conversation_id: int) -> Conversation:
+    return tx.all(Conversation, _BY_ID, which=conversation_id)[0]
+
+
+def at(tx: Tx, channel: str, thread: str, agent: str, title: str) -> Conversation:
+    """The agent's conversation in that place, begun under `title` if it has none."""
+    place = {"channel": channel, "thread": thread, "agent": agent}
+    found = tx.first(Conversation, _BY_PLACE, **place)
+    return found or tx.all(Conversation, _INSERT, **place, title=title)[0]
+
+
+def change(tx: Tx, conversation_id: int, /, **values: Any) -> None:
+    tx.execute(_UPDATE, which=conversation_id, **values)
+
+
+def stopping(tx: Tx) -> set[int]:
+    return set(tx.execute(select(c.id).where(c.stopping == true())).scalars())

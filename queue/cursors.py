@@ -1,0 +1,74 @@
+"""How far catch-up has read each channel's top level, and each thread."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, bindparam, case, select, text, update
+
+from .store import Tx
+from .tables import cursors
+
+c = cursors.c
+
+
+@dataclass(frozen=True)
+class Cursor:
+    channel: str
+    thread: str
+    read_through: float  # Only a completed scan moves this.
+    latest: float  # The newest message that is known to be there.
+    ours: bool  # The bot takes part. Other threads are read only when seen to have grown.
+    scanned_at: float
+
+
+_TOP_LEVEL = select(c.read_through).where(c.channel == bindparam("in_channel"), c.thread == "")
+# Written out, because SQLAlchemy compiles its own upsert anew on every use.
+_WATCH = text("""
+    INSERT INTO cursors (channel, thread, read_through, latest, ours, scanned_at)
+    VALUES (:channel, :thread, :start, :latest, :ours, 0)
+    ON CONFLICT (channel, thread) DO UPDATE SET
+        latest = CASE WHEN excluded.latest > cursors.latest THEN excluded.latest
+                      ELSE cursors.latest END,
+        ours = cursors.ours OR excluded.ours
+""")
+
+
+def watch(tx: Tx, channel: str, thread: str, *, latest: float, ours: bool) -> None:
+    """Note a place that has a message at `latest`.
+
+    A new thread will be read from where its channel has been read to, and anything else from there.
+    """
+    start = min(latest, tx.execute(_TOP_LEVEL, in_channel=channel).scalar() or latest)
+    tx.execute(_WATCH, channel=channel, thread=thread, start=start, latest=latest, ours=ours)
+
+
+def scanned(tx: Tx, cursor: Cursor, newest: float | None) -> None:
+    """Record a scan that read through to `newest`, or that found the place unreadable."""
+    row = update(cursors).where(c.channel == cursor.channel, c.thread == cursor.thread)
+    if newest is None:  # It takes its turn among the older places, in case it comes back.
+        tx.execute(row, latest=0.0, scanned_at=tx.now)
+    else:
+        latest = case((c.latest > newest, c.latest), else_=newest)
+        tx.execute(row.values(latest=latest), read_through=newest, scanned_at=tx.now)
+
+
+def channels(tx: Tx) -> set[str]:
+    return set(tx.execute(select(c.channel).where(c.thread == "")).scalars())
+
+
+def least_recently_scanned(
+    tx: Tx, within: Collection[str], *, threads: bool, active_since: float, limit: int
+) -> tuple[list[Cursor], list[Cursor], list[Cursor]]:
+    """Up to `limit` each of the places with unread messages, the recent ones and the older ones."""
+
+    def pick(*conditions: ColumnElement[bool]) -> list[Cursor]:
+        level = c.thread != "" if threads else c.thread == ""
+        query = select(cursors).where(c.channel.in_(within), level, *conditions)
+        return tx.all(Cursor, query.order_by(c.scanned_at).limit(limit))
+
+    read = (c.latest <= c.read_through) & c.ours
+    return (
+        pick(c.latest > c.read_through),
+        pick(read, c.latest >= active_since),
+        pick(read, c.latest < active_since),
+    )

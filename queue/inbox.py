@@ -1,0 +1,165 @@
+"""The inbox: whatever is to reach an agent, and its way there."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import bindparam, func, insert, or_, select, update
+
+from .store import Tx
+from .tables import conversations, messages
+
+m = messages.c
+
+State = Literal["queued", "sent", "confirmed", "answered", "cancelled", "parked"]
+
+# The whole lifecycle: each state, and those that it may be reached from.
+SOURCES: Mapping[State, tuple[State, ...]] = {
+    "queued": ("queued", "sent", "confirmed", "parked"),
+    "sent": ("queued",),
+    "confirmed": ("sent",),
+    "answered": ("sent", "confirmed"),
+    "cancelled": ("queued", "sent", "confirmed", "parked"),
+    "parked": ("queued", "sent", "confirmed"),
+}
+UNFINISHED = SOURCES["cancelled"]
+
+# Only `person` reaches an agent. A `command` or a `deleted` message is kept so that a second copy
+# is known; an `aside` to someone else, because the bot keeps out of the thread after it.
+Kind = Literal["person", "command", "deleted", "aside"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrival:
+    key: str
+    second_key: str | None = None
+    kind: Kind = "person"
+    conversation_id: int | None = None
+    channel: str
+    thread: str  # Where the answer goes.
+    ref: str | None = None  # The source's own name for it, if it can show a reaction.
+    author: str
+    text: str
+    enclosed: list[str] = field(default_factory=list)  # Others' words that came with it.
+    with_thread: bool = False  # The agent needs the thread so far to make sense of it.
+    written_at: float
+    edited_at: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message(Arrival):
+    id: int
+    queued_at: float
+    state: State
+    shown: State | Literal[""] | None  # The state that its reaction shows.
+    turn_id: str | None
+    taken: bool  # The agent has had it, so it is continued and never sent again.
+    attempts: int
+    resumes: int
+    failing_since: float | None
+    next_try_at: float
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """One conversation's messages in one state."""
+
+    conversation_id: int
+    agent: str
+    channel: str
+    title: str
+    state: State
+    count: int
+    oldest: float
+
+
+_INSERT = insert(messages)
+_BY_KEY = select(messages).where(
+    or_(m.key == bindparam("key"), m.second_key == bindparam("second_key"))
+)
+_BEFORE = (
+    select(messages)
+    .where(m.channel == bindparam("channel"), m.thread == bindparam("thread"))
+    .where(m.written_at < bindparam("before"), or_(m.kind == "person", m.kind == "aside"))
+    .order_by(m.written_at.desc())
+    .limit(1)
+)
+_IN_STATE = (
+    select(messages)
+    .where(m.state == bindparam("state"), m.conversation_id == bindparam("conversation"))
+    .order_by(m.written_at, m.id)
+)
+_OF_TURN = select(messages).where(m.turn_id == bindparam("turn")).order_by(m.written_at, m.id)
+_UPDATE = update(messages).where(m.id == bindparam("which"))
+
+
+def add(tx: Tx, arrival: Arrival) -> None:
+    for_agent = arrival.kind == "person"
+    tx.execute(
+        _INSERT,
+        **vars(arrival),
+        queued_at=tx.now,
+        state="queued" if for_agent else "cancelled",
+        shown="" if for_agent and arrival.ref else None,
+    )
+    if for_agent:
+        _announce(tx, arrival)
+
+
+def find(tx: Tx, key: str, second_key: str | None = None) -> Message | None:
+    return tx.first(Message, _BY_KEY, key=key, second_key=second_key)
+
+
+def before(tx: Tx, channel: str, thread: str, time: float) -> Message | None:
+    """The last message or aside that was written in that place before `time`."""
+    return tx.first(Message, _BEFORE, channel=channel, thread=thread, before=time)
+
+
+def in_state(tx: Tx, conversation_id: int, *states: State) -> list[Message]:
+    """A conversation's messages, in the order that they were written within each state."""
+    return [
+        message
+        for state in states
+        for message in tx.all(Message, _IN_STATE, conversation=conversation_id, state=state)
+    ]
+
+
+def in_flight(tx: Tx, turn_id: str) -> list[Message]:
+    """What a turn still has to answer."""
+    found = tx.all(Message, _OF_TURN, turn=turn_id)
+    return [message for message in found if message.state in SOURCES["answered"]]
+
+
+def move(tx: Tx, moved: Iterable[Message], state: State, **values: Any) -> None:
+    for message in moved:
+        if message.state not in SOURCES[state]:
+            raise ValueError(f"message {message.id} cannot go from {message.state} to {state}")
+        change(tx, message.id, state=state, **values)
+        tx.notify("reactions")
+        if state == "queued":
+            _announce(tx, message)
+
+
+def change(tx: Tx, message_id: int, /, **values: Any) -> None:
+    tx.execute(_UPDATE, which=message_id, **values)
+
+
+def backlog(tx: Tx, *states: State) -> list[Backlog]:
+    """Who has messages in these states, longest waiting first."""
+    c = conversations.c
+    groups = (m.conversation_id, c.agent, c.channel, c.title, m.state)
+    oldest = func.min(m.queued_at).label("oldest")
+    query = select(*groups, func.count().label("count"), oldest).join_from(messages, conversations)
+    return tx.all(Backlog, query.where(m.state.in_(states)).group_by(*groups).order_by(oldest))
+
+
+def to_show(tx: Tx, limit: int) -> list[Message]:
+    """Messages whose reaction is out of date, newest first: that is where people are looking."""
+    query = select(messages).where(m.shown != m.state).order_by(m.id.desc()).limit(limit)
+    return tx.all(Message, query)
+
+
+def _announce(tx: Tx, message: Arrival) -> None:
+    assert message.conversation_id is not None
+    tx.notify("conversation", message.conversation_id)
+    tx.notify("reactions")

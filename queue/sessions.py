@@ -1,0 +1,30 @@
+"""Live sessions. Each is stored before it starts, so that a crash leaves no process unknown."""
+
+from sqlalchemy import delete, insert, select, true, update
+
+from .store import Tx
+from .tables import sessions
+
+s = sessions.c
+
+
+def add(tx: Tx, marker: str, agent: str) -> None:
+    tx.execute(insert(sessions), marker=marker, agent=agent)
+
+
+def describe(tx: Tx, marker: str, conversation_id: int | None, background: bool) -> None:
+    row = update(sessions).where(s.marker == marker)
+    tx.execute(row, conversation_id=conversation_id, background=background)
+
+
+def remove(tx: Tx, *markers: str) -> None:
+    tx.execute(delete(sessions).where(s.marker.in_(markers)))
+
+
+def markers(tx: Tx) -> set[str]:
+    return set(tx.execute(select(s.marker)).scalars())
+
+
+def working(tx: Tx) -> list[int]:
+    """The conversations whose sessions have background work."""
+    return list(tx.execute(select(s.conversation_id).where(s.background == true())).scalars())

@@ -1,0 +1,190 @@
+"""The database, and the one way to use it: hand `Store.run` a function of a transaction.
+
+Such a job runs whole on the store's own thread, so its statements cost one hop from the event loop
+between them, and it cannot interleave with another. Jobs that wait together share a commit.
+A job may be run again after a rollback, so it changes nothing but the database.
+"""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, CursorResult, Executable, create_engine, inspect, select
+from sqlalchemy.exc import DatabaseError, OperationalError
+
+from . import tables
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# What a commit can wake. `conversation` comes with the conversation's id.
+Topic = Literal["conversation", "reactions", "outbox", "outages"]
+LARGEST_GROUP = 100
+
+
+class StoreError(Exception):
+    """The store cannot be opened or written. The text names the cause."""
+
+
+@dataclass
+class Tx:
+    connection: Connection
+    now: float
+    owner: str  # Who holds the claims made here.
+    notices: set[tuple[Topic, int]] = field(default_factory=set)
+
+    def execute(self, statement: Executable, /, **values: Any) -> CursorResult[Any]:
+        return self.connection.execute(statement, values)
+
+    def all(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> list[T]:
+        return [kind(**row) for row in self.execute(statement, **values).mappings()]
+
+    def first(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> T | None:
+        return next(iter(self.all(kind, statement, **values)), None)
+
+    def notify(self, topic: Topic, key: int = 0) -> None:
+        """Wake the topic's listeners, if and when this transaction commits."""
+        self.notices.add((topic, key))
+
+
+@dataclass
+class _Job:
+    work: Callable[[Tx], Any]
+    future: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class Store:
+    def __init__(
+        self, connection: Connection, owner: str, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.clock = clock
+        self._connection = connection
+        self._owner = owner
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._waiting: list[_Job] = []
+        self._writer: asyncio.Task[None] | None = None
+        self._listeners: defaultdict[Topic, list[Callable[[int], None]]] = defaultdict(list)
+
+    def listen(self, topic: Topic, listener: Callable[[int], None]) -> None:
+        self._listeners[topic].append(listener)
+
+    async def run(self, job: Callable[Concatenate[Tx, P], T], *args: P.args, **kw: P.kwargs) -> T:
+        """Run a job in a transaction, in order of arrival. When this returns, it is on disk."""
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Job(lambda tx: job(tx, *args, **kw), future))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+        return await future
+
+    async def insist(
+        self, job: Callable[Concatenate[Tx, P], T], *args: P.args, **kw: P.kwargs
+    ) -> T:
+        """Run a job that records what has already happened, waiting out a full disk."""
+        while True:
+            try:
+                return await self.run(job, *args, **kw)
+            except StoreError as error:
+                log.error("%s; trying again", error)
+                await asyncio.sleep(1)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    async def _write(self) -> None:
+        loop = asyncio.get_running_loop()
+        while group := self._waiting[:LARGEST_GROUP]:
+            del self._waiting[:LARGEST_GROUP]
+            notices = await loop.run_in_executor(self._thread, self._commit, group)
+            for job in group:
+                if job.future.cancelled():
+                    continue
+                if job.error:
+                    job.future.set_exception(job.error)
+                else:
+                    job.future.set_result(job.result)
+            for topic, key in notices:
+                for listener in self._listeners[topic]:
+                    listener(key)
+
+    def _commit(self, group: list[_Job]) -> set[tuple[Topic, int]]:
+        tx = Tx(self._connection, self.clock(), self._owner)
+        try:
+            with _transaction(self._connection):
+                for job in group:
+                    job.result = job.work(tx)
+        except Exception as error:
+            if len(group) > 1:  # One job's failure is not its neighbours'.
+                return {notice for job in group for notice in self._commit([job])}
+            group[0].error = error
+            return set()
+        return tx.notices
+
+
+@contextmanager
+def _transaction(connection: Connection) -> Iterator[None]:
+    try:
+        with connection.begin():
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield
+    except OperationalError as error:
+        raise StoreError(f"the store cannot be written: {error.orig}") from error
+
+
+@contextmanager
+def open_store(path: Path, owner: str, clock: Callable[[], float] = time.time) -> Iterator[Store]:
+    """Open the SQLite store at `path`, or create it, for this process alone."""
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"check_same_thread": False, "isolation_level": None},
+        hide_parameters=True,  # They would put people's messages into the log.
+    )
+    with ExitStack() as stack:
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(FileLock(f"{path.resolve()}.lock", timeout=0, mode=0o600))
+            path.touch(mode=0o600)
+            stack.callback(engine.dispose)
+            connection = stack.enter_context(engine.connect())
+            _prepare(connection, path)
+        except Timeout:
+            raise StoreError(
+                f"another wakeline is using {path}: stop it, or give this one its own store.url"
+            ) from None
+        except (OSError, DatabaseError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            raise StoreError(f"cannot open the store {path} ({cause}): check store.url") from error
+        store = Store(connection, owner, clock)
+        stack.callback(store.close)
+        yield store
+
+
+def _prepare(connection: Connection, path: Path) -> None:
+    facts = tables.facts
+    with _transaction(connection):
+        names = inspect(connection).get_table_names()
+        if not names:
+            tables.metadata.create_all(connection)
+            connection.execute(facts.insert().values(name="version", value=tables.VERSION))
+        elif (
+            facts.name not in names
+            or connection.scalar(select(facts.c.value).where(facts.c.name == "version"))
+            != tables.VERSION
+        ):
+            raise StoreError(
+                f"{path} is not a store of this version of wakeline: upgrade, or change store.url"
+            )
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        connection.exec_driver_sql(f"PRAGMA {pragma}")
+    connection.commit()

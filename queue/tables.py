@@ -1,0 +1,183 @@
+"""The schema. Times are seconds since the epoch, and a thread of "" is a channel's top level."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+VERSION = 1
+metadata = MetaData()
+
+
+def _required(name: str, kind: Any, default: Any = None) -> Column[Any]:
+    return Column(name, kind, nullable=False, default=default)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    condition = text(where)
+    return Index(name, *columns, unique=unique, sqlite_where=condition)
+
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("value", JSON),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("agent", Text),
+    _required("channel", Text),
+    _required("thread", Text),
+    _required("title", Text),
+    Column("memory", Text),
+    _required("introduced", Boolean, False),
+    _required("behind", Boolean, False),
+    _required("stopping", Boolean, False),
+    Column("ended_at", Double),
+    _partial(
+        "one_conversation", "channel", "thread", "agent", where="ended_at IS NULL", unique=True
+    ),
+    _partial("stopping_conversations", "id", where="stopping = true"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    # However often and by whatever road a message arrives, it is stored once.
+    Column("key", Text, nullable=False, unique=True),
+    Column("second_key", Text, unique=True),
+    _required("kind", Text),
+    Column("conversation_id", ForeignKey("conversations.id")),
+    _required("channel", Text),
+    _required("thread", Text),
+    Column("ref", Text),
+    _required("author", Text),
+    _required("text", Text),
+    _required("enclosed", JSON),
+    _required("with_thread", Boolean),
+    _required("written_at", Double),
+    _required("edited_at", Double),
+    _required("queued_at", Double),
+    _required("state", Text),
+    Column("shown", Text),
+    Column("turn_id", ForeignKey("turns.id")),
+    _required("taken", Boolean, False),
+    _required("attempts", Integer, 0),
+    _required("resumes", Integer, 0),
+    Column("failing_since", Double),
+    _required("next_try_at", Double, 0.0),
+    Index("messages_by_state", "state", "conversation_id", "written_at"),
+    Index("messages_by_place", "channel", "thread", "written_at"),
+    _partial("messages_by_turn", "turn_id", where="turn_id IS NOT NULL"),
+    _partial("messages_to_show", "id", where="shown != state"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("conversation_id", ForeignKey("conversations.id"), nullable=False),
+    _required("thread", Text),
+    _required("marker", Text),
+    _required("memory", Text),
+    _required("pid", Integer),
+    _required("pid_started", Double),
+    _required("owner", Text),
+    _required("lease_until", Double),
+    _required("started_at", Double),
+    Column("ended_at", Double),
+    _partial("one_open_turn", "conversation_id", where="ended_at IS NULL", unique=True),
+    Index("turns_by_conversation", "conversation_id", "started_at"),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("marker", Text, primary_key=True),
+    _required("agent", Text),
+    Column("conversation_id", ForeignKey("conversations.id")),
+    _required("background", Boolean, False),
+)
+
+posts = Table(
+    "posts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    # A post that must be made only once, whoever asks for it, has a key.
+    Column("key", Text, unique=True),
+    _required("kind", Text),
+    _required("priority", Integer),
+    _required("channel", Text),
+    _required("thread", Text),
+    _required("body", JSON),
+    Column("conversation_id", ForeignKey("conversations.id")),
+    Column("agent", Text),
+    _required("state", Text, "pending"),
+    _required("attempts", Integer, 0),
+    _required("not_before", Double, 0.0),
+    Column("error", Text),
+    _required("created_at", Double),
+    Index("posts_by_state", "state", "channel", "thread", "id"),
+)
+
+parts = Table(
+    "parts",
+    metadata,
+    Column("marker", Text, primary_key=True),
+    Column("post_id", ForeignKey("posts.id"), nullable=False),
+    _required("position", Integer),
+    _required("content", JSON),
+    _required("state", Text, "pending"),
+    _required("sends", Integer, 0),
+    _required("sent_at", Double, 0.0),
+    _required("lease_until", Double, 0.0),
+    Column("ref", Text, index=True),
+    Index("parts_in_order", "post_id", "position", unique=True),
+)
+
+outages = Table(
+    "outages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("cause", Text),
+    _required("scope", Text),
+    _required("detail", Text),
+    _required("cure", Text),
+    _required("since", Double),
+    _required("failed_at", Double),
+    _required("failures", Integer),
+    Column("until", Double),
+    _required("next_try_at", Double),
+    Column("recovered_at", Double),
+    Column("page_id", ForeignKey("posts.id")),
+    Column("ended_at", Double),
+    # However many sessions notice a failure, one of them opens the outage.
+    _partial("one_open_outage", "cause", "scope", where="ended_at IS NULL", unique=True),
+)
+
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("thread", Text, primary_key=True),
+    _required("read_through", Double),
+    _required("latest", Double),
+    _required("ours", Boolean),
+    _required("scanned_at", Double, 0.0),
+)

@@ -1,0 +1,67 @@
+"""Turns. An open one is a claim on its conversation, and its id is the delivery id."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, insert, select, update
+
+from .store import Tx
+from .tables import turns
+
+t = turns.c
+LEASE = 60.0
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: str
+    conversation_id: int
+    thread: str
+    # Enough of the session to find its process and its record after a crash.
+    marker: str
+    memory: str
+    pid: int
+    pid_started: float
+    owner: str
+    lease_until: float
+    started_at: float
+    ended_at: float | None = None
+
+    def claimable(self, tx: Tx) -> bool:
+        return self.owner == tx.owner or self.lease_until <= tx.now
+
+
+_OPEN = select(turns).where(t.ended_at.is_(None))
+_OPEN_IN = _OPEN.where(t.conversation_id == bindparam("conversation"))
+_INSERT = insert(turns)
+_UPDATE = update(turns).where(t.id == bindparam("which"), t.ended_at.is_(None))
+
+
+def begin(tx: Tx, turn: Turn) -> None:
+    tx.execute(_INSERT, **vars(turn))
+
+
+def end(tx: Tx, turn: Turn) -> bool:
+    """Whether it was still open: a turn is settled once."""
+    return tx.execute(_UPDATE, which=turn.id, ended_at=tx.now).rowcount == 1
+
+
+def open_in(tx: Tx, conversation_id: int) -> Turn | None:
+    return tx.first(Turn, _OPEN_IN, conversation=conversation_id)
+
+
+def all_open(tx: Tx) -> list[Turn]:
+    return tx.all(Turn, _OPEN)
+
+
+def last_in(tx: Tx, conversation_id: int) -> Turn | None:
+    query = select(turns).where(t.conversation_id == conversation_id)
+    return tx.first(Turn, query.order_by(t.started_at.desc()).limit(1))
+
+
+def hold(tx: Tx) -> list[Turn]:
+    """Renew our own leases and take over expired ones. Returns the open turns that are ours."""
+    ours = [turn for turn in all_open(tx) if turn.claimable(tx)]
+    for turn in ours:
+        if turn.lease_until < tx.now + LEASE / 2:
+            tx.execute(_UPDATE, which=turn.id, owner=tx.owner, lease_until=tx.now + LEASE)
+    return ours
