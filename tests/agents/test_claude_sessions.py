@@ -1,0 +1,249 @@
+"""Starting, probing, ending and resuming the real Claude Code."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+import pytest
+
+from wakeline.agents.claude import ClaudeAgent, agent, child
+from wakeline.agents.processes import Process, liveness
+from wakeline.agents.session import Exited, MemoryLost, Profile, Record, Result, StartFailed
+from wakeline.sandbox.model import Tool
+
+A_BOT = """
+import asyncio, json, sys
+from pathlib import Path
+from wakeline.agents.claude import ClaudeAgent
+from wakeline.agents.session import Profile
+
+async def main(cwd, env, marker, delivery):
+    session = await ClaudeAgent(Profile(Path(cwd), env=json.loads(env))).start(marker, None)
+    print(session.memory, session.process.pid, flush=True)
+    await session.send(delivery, "hello")
+    await asyncio.Event().wait()
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def program(claude, body):
+    path = claude.home / "program"
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o700)
+    claude.configure(program=path)
+
+
+@pytest.fixture
+async def mid_tool(claude, carriers, until):
+    """A session with one shell in the background and one in the foreground, and its delivery."""
+    command = {"command": "sleep 20"}
+    claude.reply(Tool("Bash", command | {"run_in_background": True}), Tool("Bash", command))
+    talk = await claude.start()
+    delivery = await talk.begin("work hard")
+    await until(lambda: carriers(talk.marker).count("sleep") == 2)
+    return talk, delivery
+
+
+@pytest.mark.parametrize(
+    ("sign", "then_close"),
+    [
+        pytest.param(signal.SIGCONT, True, id="closed"),
+        pytest.param(signal.SIGSTOP, True, id="stopped, then closed"),
+        pytest.param(signal.SIGKILL, False, id="kill -9"),
+        pytest.param(signal.SIGINT, False, id="Ctrl-C"),
+    ],
+)
+async def test_a_cut_turn_leaves_no_result_no_process_and_a_memory_that_resumes(
+    claude, mid_tool, carriers, sign, then_close
+):
+    talk, delivery = mid_tool
+    os.kill(talk.session.process.pid, sign)
+    if then_close:
+        await asyncio.gather(talk.session.close(), talk.session.close())
+    assert isinstance(await talk.next(), Exited)
+    assert not carriers(talk.marker)
+    assert not talk.session.busy
+    assert await liveness(talk.session.process) == "gone"
+    await talk.send("anybody there?")
+    await talk.session.close()
+    assert talk.events.empty()
+
+    claude.model.script = lambda request: f"Before: {request.history}"
+    resumed = await claude.start(talk.session.memory)
+    assert resumed.session.memory == talk.session.memory
+    assert "work hard" in (await resumed.ask("go on")).text
+    assert await claude.agent.record(talk.session.memory, delivery) == Record("taken")
+
+
+async def test_a_kill_while_the_model_thinks_is_recorded_as_taken_and_unanswered(claude, until):
+    claude.reply(asyncio.Event(), "A later answer.")
+    talk = await claude.start()
+    delivery = await talk.begin("hello")
+    await until(lambda: claude.model.requests)
+    os.kill(talk.session.process.pid, signal.SIGKILL)
+    assert await talk.next() == Exited("Claude Code was killed by signal 9.")
+    assert (await (await claude.start(talk.session.memory)).ask("go on")).text == "A later answer."
+    assert await claude.agent.record(talk.session.memory, delivery) == Record("taken")
+
+
+async def test_an_answer_finished_after_the_bot_was_killed_is_in_the_record(
+    claude, marker, carriers, until
+):
+    release, delivery = asyncio.Event(), str(uuid4())
+    claude.reply(release, Tool("Bash", {"command": "touch x"}), "Finished alone.")
+    arguments = (claude.cwd, json.dumps(claude.agent.profile.env), marker, delivery)
+    bot = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", A_BOT, *arguments, stdout=asyncio.subprocess.PIPE
+    )
+    memory, pid = (await bot.stdout.readline()).decode().split()
+    await until(lambda: claude.model.requests)
+    bot.kill()
+    await bot.wait()
+    assert await liveness(Process.of(int(pid))) == "alive"
+    release.set()
+    await until(lambda: not carriers(marker))
+    result = Result(frozenset({delivery}), "answered", "Finished alone.", ("Bash: touch x",))
+    assert await claude.agent.record(memory, delivery) == Record("taken", result)
+
+
+async def test_an_exit_is_told_though_a_stray_process_holds_the_pipes(claude):
+    bundled = psutil.Process((await claude.start()).session.process.pid).exe()
+    program(claude, f'(env -i sleep 600 & echo $! > stray); exec "{bundled}" "$@"')
+    talk = await claude.start()
+    try:
+        os.kill(talk.session.process.pid, signal.SIGKILL)
+        assert isinstance(await talk.next(), Exited)
+    finally:
+        os.kill(int((claude.cwd / "stray").read_text()), signal.SIGKILL)
+
+
+async def test_a_prompt_to_a_stopped_process_is_not_busy_and_survives_a_cancelled_send(claude):
+    talk = await claude.start()
+    os.kill(talk.session.process.pid, signal.SIGSTOP)
+    delivery, prompt = str(uuid4()), "more than a pipe holds " * 30_000 + "end"
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(talk.session.send(delivery, prompt), 0.2)
+    assert not talk.session.busy
+    os.kill(talk.session.process.pid, signal.SIGCONT)
+    assert (await talk.next()).delivery == delivery
+    assert (await talk.next()).text == f"You said: {prompt}"
+
+
+@pytest.mark.parametrize("content", [None, "", "not JSON\n", '{"type":"user","uuid":"torn'])
+async def test_a_missing_or_ruined_transcript_is_a_lost_memory(claude, marker, carriers, content):
+    talk = await claude.start()
+    await talk.ask("hello")
+    await talk.session.close()
+    (transcript,) = claude.config.glob("projects/*/*.jsonl")
+    if content is None:
+        transcript.unlink()
+    else:
+        transcript.write_text(content)
+    with pytest.raises(MemoryLost):
+        await claude.agent.start(marker, talk.session.memory)
+    assert not carriers(marker)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda claude: claude.configure(program=Path("/no/such/claude")), "not found"),
+        (lambda claude: claude.cwd.rmdir(), "does not exist"),
+        (lambda claude: claude.configure(permission_mode="reckless"), "reckless"),
+        (lambda claude: program(claude, "read line; echo out of luck >&2; exit 3"), "out of luck"),
+        (lambda claude: program(claude, "read line; sleep 600 & exit 0"), "exited"),
+    ],
+    ids=["no program", "no folder", "bad mode", "crash", "silent exit"],
+)
+async def test_a_failed_start_says_why_and_does_not_blame_the_memory(
+    claude, marker, carriers, spoil, words
+):
+    spoil(claude)
+    with pytest.raises(StartFailed, match=words) as failure:
+        await claude.agent.start(marker, str(uuid4()))
+    assert failure.value.trouble.cause == "spawn"
+    assert not carriers(marker)
+    assert (await claude.agent.probe()).cause == "spawn"
+
+
+async def test_a_start_that_hangs_is_given_up(claude, marker, carriers, monkeypatch):
+    monkeypatch.setattr(child, "START_TIMEOUT", 0.2)
+    program(claude, "sleep 600")
+    with pytest.raises(StartFailed, match="no sign of life"):
+        await claude.agent.start(marker, None)
+    assert not carriers(marker)
+
+
+async def test_a_cancelled_start_leaves_nothing_behind(claude, marker, carriers, until):
+    program(claude, "sleep 600")
+    starting = asyncio.create_task(claude.agent.start(marker, None))
+    await until(lambda: "sleep" in carriers(marker))
+    starting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    assert not carriers(marker)
+
+
+async def test_a_probe_uses_the_login_in_the_users_settings_and_sets_off_nothing(claude):
+    hooks = [{"hooks": [{"type": "command", "command": "touch hooked"}]}]
+    settings = {
+        "apiKeyHelper": "echo key",
+        "hooks": {"SessionStart": hooks, "UserPromptSubmit": hooks},
+    }
+    servers = {"mcpServers": {"mine": {"command": "touch", "args": ["served"]}}}
+    (claude.config / "settings.json").write_text(json.dumps(settings))
+    (claude.config / ".claude.json").write_text(json.dumps(servers))
+    claude.configure({"ANTHROPIC_API_KEY": ""})
+    assert await claude.agent.probe() is None
+    assert (claude.model.probes, claude.model.requests) == (1, [])
+    assert not list(claude.cwd.iterdir())
+    assert not list(claude.config.glob("projects/*/*.jsonl"))
+
+
+async def test_a_probe_tries_once_and_names_the_key_to_replace(claude):
+    claude.configure({"CLAUDE_CODE_MAX_RETRIES": "5"})
+    claude.model.fault = "login"
+    trouble = await claude.agent.probe()
+    assert (trouble.cause, claude.model.probes) == ("login", 1)
+    assert "`ANTHROPIC_API_KEY`" in trouble.cure
+
+
+async def test_with_no_login_the_cure_is_a_command_that_exists(claude):
+    claude.configure({"ANTHROPIC_API_KEY": ""})
+    trouble = await claude.agent.probe()
+    assert trouble.cause == "login"
+    shell = await asyncio.create_subprocess_shell(
+        trouble.cure.split("`")[1] + " --help",
+        env=claude.agent.profile.env,
+        stdout=asyncio.subprocess.PIPE,
+    )
+    assert b"Sign in" in (await shell.communicate())[0]
+
+
+async def test_a_probe_gives_up_on_a_silent_model(claude, monkeypatch):
+    monkeypatch.setattr(agent, "PROBE_TIMEOUT", 0.2)
+    callers = []
+    async with await asyncio.start_server(lambda _, each: callers.append(each), "127.0.0.1") as deaf:
+        port = deaf.sockets[0].getsockname()[1]
+        claude.configure({"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}"})
+        trouble = await claude.agent.probe()
+        for each in callers:
+            each.close()
+    assert trouble.cause == "model"
+
+
+def test_agents_share_an_account_when_they_share_a_login(tmp_path, monkeypatch):
+    def account(folder="a", **env):
+        return ClaudeAgent(Profile(tmp_path / folder, env=env)).account
+
+    usual = account()
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a replacement")
+    assert account("b", EDITOR="vi") == usual
+    assert account(ANTHROPIC_API_KEY="its own") != usual
+    assert account(CLAUDE_CONFIG_DIR=str(tmp_path)) != usual
