@@ -1,0 +1,56 @@
+# Needs only GNU make 3.81 (which macOS ships) and Python 3.11 or newer.
+
+# The Pythons to try, in order. To choose one: make demo PYTHON=/path/to/python
+PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
+SUITABLE := import ensurepip, sys; sys.exit(sys.version_info < (3, 11))
+
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: help demo run test lint bench
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-12s%s\n", $$1, $$2 }'
+	@echo 'Pass arguments with ARGS, as in: make demo ARGS=--live'
+
+demo: .venv/installed ## Watch the real bot and Claude Code in a sandbox, with no account or key
+	@$(BIN)/wakeline demo $(ARGS)
+
+run: .venv/installed ## Run the bot on your own Slack (see docs/setup.md)
+	@$(BIN)/wakeline run $(ARGS)
+
+test: .venv/installed-dev ## Run the tests
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+lint: .venv/installed-dev ## Check style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@# mypy names a package after its folder, so it is shown the checkout as `wakeline`.
+	@mkdir -p build/typing && ln -sfn ../.. build/typing/wakeline
+	$(BIN)/mypy --strict
+
+bench: .venv/installed ## Measure the bot beside a plain Bolt bot, against its targets
+	@$(BIN)/python -m bench $(ARGS)
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo 'Installing wakeline and Claude Code into .venv'
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@echo 'Installing the development tools into .venv'
+	@$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+$(BIN)/pip:
+	@for python in $(PYTHON); do \
+	    "$$python" -c '$(SUITABLE)' >/dev/null 2>&1 && exec "$$python" -m venv .venv; \
+	done; \
+	printf '%s\n' >&2 \
+	    'wakeline needs Python 3.11 or newer, with venv. Tried: $(PYTHON)' \
+	    '  Debian 12+, Ubuntu 24.04+:  sudo apt install python3-venv' \
+	    '  Fedora:                     sudo dnf install python3' \
+	    '  macOS:                      brew install python' \
+	    '  Anywhere:                   https://www.python.org/downloads/' \
+	    'Then run make again, with PYTHON=/path/to/python if it is not on your PATH.'; \
+	exit 1
