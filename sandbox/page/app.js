@@ -65,10 +65,11 @@ function channelLink({ id, kind, title, current, unread }) {
 }
 
 function faultSwitch(label) {
-  const change = async ({ target }) => {
-    if (!(await act({ do: "switch", label, on: target.checked }))) drawSidebar();
+  const click = (event) => {
+    event.preventDefault(); // It moves once the sandbox says so, since an order may have no effect.
+    act({ do: "switch", label, on: !view.switches[label] });
   };
-  return el("label", {}, label, el("input", { type: "checkbox", role: "switch", name: label, change }));
+  return el("label", {}, label, el("input", { type: "checkbox", role: "switch", name: label, click }));
 }
 
 function faultButton(label) {
@@ -129,7 +130,9 @@ addComposer($("#channel"), () => null);
 addComposer($("#thread"), () => view.thread.ts);
 for (const slot of document.querySelectorAll("[data-icon]")) slot.append(icon(slot.dataset.icon));
 for (const toggle of ["#menu", "#scrim", "#channels", "#directs"]) {
-  $(toggle).onclick = () => document.body.classList.toggle("menu-open", toggle === "#menu");
+  $(toggle).addEventListener("click", () => {
+    document.body.classList.toggle("menu-open", toggle === "#menu");
+  });
 }
 $("#user").onchange = watch;
 addEventListener("hashchange", watch);

@@ -1,0 +1,202 @@
+import shutil
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from wakeline.sandbox.page.composer import to_typed, to_wire
+from wakeline.sandbox.slack import BOT, DM, GENERAL, ONCALL, STRANGER, YOU, Switch
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+RETRY = {"type": "button", "action_id": "retry", "text": {"type": "plain_text", "text": "Retry"}}
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+async def page(slack):
+    """The page in Chromium. A script error or a request to anywhere else fails the test."""
+    if not CHROMIUM:
+        pytest.skip("Install Chromium, with `chromium` on PATH, to test the sandbox's page.")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
+        page = await browser.new_page(locale="en-US", timezone_id="Asia/Tokyo")
+        errors, urls = [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: urls.append(request.url))
+        await page.goto(slack.page_url)
+        await expect(page.get_by_label("Message #general")).to_be_visible()
+        yield page
+        await browser.close()
+    assert errors == []
+    assert [url for url in urls if not url.startswith(slack.page_url)] == []
+
+
+async def write(page, label, text):
+    await page.get_by_role("textbox", name=label).fill(text)
+    await page.keyboard.press("Enter")
+
+
+async def newest(slack, channel, count=1):
+    messages = slack.channels[channel].messages
+    await slack.until(lambda: len(messages) == count)
+    return list(messages.values())[-1]
+
+
+@pytest.mark.parametrize(
+    ("typed", "wire"),
+    [
+        ("@bot, hi", "<@U1>, hi"),
+        ("me@bot @bots @nobody", "me@bot @bots @nobody"),
+        ("a < b && <!here>", "a &lt; b &amp;&amp; &lt;!here&gt;"),
+        ("see https://example.com/?a=1&b=2.", "see <https://example.com/?a=1&amp;b=2>."),
+        ("`@bot <` ```\n@bot\n```", "`@bot &lt;` ```\n@bot\n```"),
+    ],
+)
+def test_typed_text_becomes_wire_form_and_comes_back(typed, wire):
+    assert to_wire(typed, {"@bot": "@U1"}) == wire
+    assert to_typed(wire, {"@bot": "@U1"}) == typed
+
+
+async def test_a_conversation_runs_from_a_mention_to_a_follow_up(slack, page, bolt):
+    @bolt.event("app_mention")
+    async def answer(event, say, client):
+        await client.reactions_add(channel=GENERAL, timestamp=event["ts"], name="eyes")
+        await say("It is *less*.", thread_ts=event["ts"])
+
+    await expect(page.get_by_role("status")).to_have_text("Bot connected")
+    await write(page, "Message #general", "@wakeline is 1 < 2?")
+    await page.get_by_role("link", name="1 reply").click()
+    await expect(page.locator("#thread .body")).to_have_text(["@wakeline is 1 < 2?", "It is less."])
+    await expect(page.locator("#thread .reaction")).to_contain_text("👀")
+    await write(page, "Reply in the thread", "thanks")
+    follow_up = await newest(slack, GENERAL, count=3)
+    (asked,) = slack.channels[GENERAL].history
+    assert (asked["user"], asked["text"]) == (YOU, f"<@{BOT}> is 1 &lt; 2?")
+    assert follow_up["thread_ts"] == asked["ts"]
+    assert page.url.endswith(f"#{GENERAL}/{asked['ts']}")
+
+
+async def test_blocks_and_files_show_at_the_address_of_their_thread(slack, page, client):
+    thread = slack.say("report", channel=ONCALL)["ts"]
+    bold = {"type": "text", "text": "rich", "style": {"bold": True}}
+    blocks = [
+        {"type": "markdown", "text": f"<@{YOU}> &lt;!here&gt;\n```\n**kwargs\n```\n|a|\n|-|\n|1|"},
+        {"type": "context", "elements": [{"type": "mrkdwn", "text": "<!date^0^at {time}|then>"}]},
+        {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": [bold]}]},
+    ]
+    await client.chat_postMessage(channel=ONCALL, thread_ts=thread, text="x", blocks=blocks)
+    await client.files_upload_v2(channel=ONCALL, thread_ts=thread, filename="a.html", content="<b>")
+    await page.goto(f"{slack.page_url}#{ONCALL}/{thread}")
+    shown = {
+        ".mention": "@you",
+        "pre": "**kwargs",
+        "td": "1",
+        "time": "at 9:00 AM",
+        "strong": "rich",
+    }
+    for selector, text in shown.items():
+        await expect(page.locator(f"#thread .body {selector}")).to_have_text(text)
+    async with page.expect_popup() as popup:
+        await page.get_by_role("link", name="a.html").click()
+    await expect((await popup.value).locator("body")).to_have_text("<b>")
+
+
+async def test_text_never_becomes_markup_or_a_script_link(slack, page, client):
+    tag = "<img src=x onerror=alert(1)>"
+    script = "javascript:alert(1)"
+    blocks = [
+        {"type": "markdown", "text": f"{tag} [a]({script}) <{script}> [b](data:image/png;x)"},
+        {"type": "section", "text": {"type": "mrkdwn", "text": f"<{script}|c>"}},
+        {"type": "rich_text", "elements": [{"type": "link", "url": script}]},
+        {"type": "markdown", "text": "![picture](https://example.com/a.png)"},
+    ]
+    await client.chat_postMessage(channel=GENERAL, text="x", blocks=blocks)
+    await write(page, "Message #general", tag)
+    await expect(page.locator(".body")).to_contain_text([tag, tag])
+    await expect(page.locator(".body a")).to_have_text(["picture"])
+    await expect(page.locator("img")).to_have_count(0)
+
+
+async def test_a_commands_reply_is_private_and_its_button_works(slack, page, bolt):
+    @bolt.command("/wake")
+    async def wake(ack, command):
+        await ack(text=command["text"], blocks=[{"type": "actions", "elements": [RETRY]}])
+
+    @bolt.action("retry")
+    async def retry(ack, respond):
+        await ack()
+        await respond("Retrying", replace_original=True)
+
+    await write(page, "Message #general", "/wake api now")
+    await expect(page.locator("article")).to_contain_text("Only visible to you")
+    assert slack.ephemerals[0]["text"] == "api now"
+    await page.get_by_role("button", name="Retry").click()
+    await expect(page.locator(".body")).to_have_text("Retrying")
+    await page.get_by_label("Writing as").select_option("stranger")
+    await expect(page.locator("article")).to_have_count(0)
+    await write(page, "Message #general", "let me in")
+    assert (await newest(slack, GENERAL))["user"] == STRANGER
+
+
+async def test_a_command_that_fails_says_why_and_keeps_the_text(slack, page):
+    slack.ack_timeout = 0.01
+    await write(page, "Message #general", "/wake")
+    await expect(page.locator("#toast")).to_contain_text("did not respond")
+    await expect(page.get_by_label("Message #general")).to_have_value("/wake")
+
+
+async def test_a_message_can_be_edited_while_it_changes_and_then_deleted(slack, page, client):
+    message = slack.say(f"<@{BOT}> tpyo")
+    await page.locator("article").hover()
+    await page.get_by_role("button", name="Edit").click()
+    await expect(page.get_by_label("Edit message")).to_have_value("@wakeline tpyo")
+    await page.get_by_label("Edit message").fill("@wakeline typo")
+    await client.reactions_add(channel=GENERAL, timestamp=message["ts"], name="x")
+    await expect(page.locator(".reaction")).to_contain_text("❌")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("article")).to_contain_text("(edited)")
+    assert message["text"] == f"<@{BOT}> typo"
+    await page.locator("article").hover()
+    await page.get_by_role("button", name="Delete").click()
+    await expect(page.locator("article")).to_have_count(0)
+
+
+async def test_switches_and_actions_work_whoever_added_them(slack, page):
+    model, kills = {"down": False}, []
+
+    async def kill():
+        kills.append(9)
+
+    slack.switches["Model is down"] = Switch(
+        lambda: model["down"], lambda on: model.update(down=on)
+    )
+    slack.actions["Kill the bot"] = kill
+    await page.get_by_role("button", name="Kill the bot").click()
+    await page.get_by_role("switch", name="Slack answers 503").click()
+    await page.get_by_role("switch", name="Model is down").click()
+    await slack.until(lambda: kills and slack.faults.down and model["down"])
+    await expect(page.get_by_role("switch", name="Model is down")).to_be_checked()
+    model["down"] = False
+    await expect(page.get_by_role("switch", name="Model is down")).not_to_be_checked()
+
+
+async def test_a_phone_reaches_a_dm_through_the_menu_and_never_scrolls_sideways(slack, page):
+    await page.set_viewport_size({"width": 360, "height": 700})
+    await expect(page.get_by_role("navigation")).to_be_hidden()
+    await page.get_by_role("button", name="Channels and faults").click()
+    await page.get_by_role("link", name="wakeline", exact=True).click()
+    await write(page, "Message wakeline", f"{'long' * 50} ```{'wide' * 50}```")
+    await expect(page.locator("pre")).to_be_visible()
+    assert (await newest(slack, DM))["user"] == YOU
+    assert await page.locator("main .scroll").evaluate("pane => pane.scrollWidth") <= 360
+
+
+async def test_new_messages_scroll_into_view_unless_the_reader_has_scrolled_up(slack, page):
+    messages = page.locator("article")
+    for number in range(60):
+        slack.say(f"message {number}")
+    await expect(messages.nth(59)).to_be_in_viewport()
+    await messages.first.scroll_into_view_if_needed()
+    slack.say("one more")
+    await expect(messages).to_have_count(61)
+    await expect(messages.first).to_be_in_viewport()
