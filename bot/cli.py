@@ -36,6 +36,18 @@ def run(config: Config = None) -> None:
     run(settings)
 
 
+@app.command()
+def demo(
+    live: Annotated[
+        bool, typer.Option("--live", help="Use your own Claude login, not a scripted model.")
+    ] = False,
+) -> None:
+    """Play a short tour in a sandbox, with no account or key."""
+    from ..sandbox.demo import run
+
+    raise typer.Exit(run(live=live))
+
+
 def _add_verb(name: str, verb: Verb) -> None:
     def command(
         words: Annotated[list[str] | None, typer.Argument(metavar=verb.usage, hidden=True)] = None,
