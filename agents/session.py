@@ -91,6 +91,9 @@ class Session(Protocol):
     def busy(self) -> bool:
         """Whether a turn or background work is running."""
 
+    async def warm(self) -> None:
+        """Do ahead of time some of the work of a first prompt. Costs no tokens and never raises."""
+
     async def send(self, delivery: str, prompt: str) -> None:
         """Hand over a prompt under a fresh UUID. Only an event tells what became of it."""
 

@@ -42,7 +42,7 @@ class Request:
 
     @property
     def prompt(self) -> str:
-        """The newest text from the user. It stays the same through a turn's tool calls."""
+        """The newest text from the user. Tool results and task notifications leave it as it is."""
         return next((text for role, text in self._newest_first() if role == "user"), "")
 
     @property

@@ -10,17 +10,17 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from ..session import (
     Event,
+    Exited,
     MemoryLost,
     Profile,
     Record,
-    Result,
     Session,
     StartFailed,
     Taken,
     Trouble,
 )
 from .child import Child
-from .errors import KEYS, ApiError, cannot_start
+from .errors import KEYS, cannot_reach, cannot_start
 from .options import config_dir, for_probe, for_session
 from .session import ClaudeSession
 from .transcript import read_record
@@ -57,13 +57,14 @@ class ClaudeAgent:
                 while isinstance(event := await events.get(), Taken):
                     pass
         except TimeoutError:
-            silence = f"The model did not answer in {PROBE_TIMEOUT:g} s."
-            return ApiError("server_error", None, silence).trouble(self.profile)
+            return cannot_reach(f"The model did not answer in {PROBE_TIMEOUT:g} s.")
         finally:
             await session.close()
-        if isinstance(event, Result):
-            return event.trouble
-        return cannot_start(self.profile, event.detail)
+        if isinstance(event, Exited):
+            return cannot_start(self.profile, event.detail)
+        if event.outcome == "failed":
+            return event.trouble or cannot_reach(event.text)
+        return None  # Even a refusal came from the model.
 
     async def record(self, memory: str, delivery: str) -> Record:
         return await asyncio.to_thread(read_record, self.profile, memory, delivery)

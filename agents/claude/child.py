@@ -13,7 +13,7 @@ from ..processes import MARKER, Process, clear
 from .turn import Json
 
 START_TIMEOUT = 30.0
-_WRITE_TIMEOUT = 5.0
+_DEAF_AFTER = 5.0
 _GRACE = 0.3  # To wind up after SIGTERM, and for the last words of a dead process to be read.
 _EXIT_POLL = 0.25
 _STDERR_LINES, _STDERR_WIDTH = 8, 300
@@ -61,8 +61,17 @@ class Child:
             yield message
 
         with suppress(CLIConnectionError, TimeoutError):
-            async with asyncio.timeout(_WRITE_TIMEOUT):
+            async with asyncio.timeout(_DEAF_AFTER):
                 await self._client.query(only())
+
+    async def warm(self) -> None:
+        """Have it build its system prompt and tool list, by asking how large they are."""
+        query: Any = self._client._query
+        # The public get_context_usage() would also ask the API to count tokens, 27 times.
+        request = {"subtype": "get_context_usage", "detail": "summary"}
+        with suppress(Exception):  # The SDK raises no narrower type, and only speed is at stake.
+            async with asyncio.timeout(_DEAF_AFTER):
+                await query._send_control_request(request)
 
     def frames(self) -> AsyncIterator[Json]:
         # The public receive_messages() drops `command_lifecycle`, which is the receipt.

@@ -4,6 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from datetime import datetime
+from http import HTTPStatus
 from pathlib import Path
 
 import claude_agent_sdk
@@ -16,10 +17,12 @@ KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
 
 _BUNDLED = Path(claude_agent_sdk.__file__).parent / "_bundled" / "claude"
 _SPEND_LIMIT = re.compile(r"API usage limits(?:.*?(\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC)?")
+_CHECK_SERVICE = "Check https://status.claude.com, and the network where wakeline runs."
 _CAUSES: dict[str, Cause] = {
     "authentication_failed": "login",
     "oauth_org_not_allowed": "login",
     "cloud_credential_error": "login",
+    "org_disabled_credential": "login",
     "billing_error": "credit",
     "account_on_hold": "credit",
     "rate_limit": "limit",
@@ -33,18 +36,21 @@ _CAUSES: dict[str, Cause] = {
 class ApiError:
     """The message that Claude Code puts in the model's place when a request has failed."""
 
-    kind: str
-    status: int | None
     text: str
+    kind: str
+    code: str = ""  # Finer than the kind, where there is one.
+    status: int | None = None
     resets_at: float | None = None
 
     @property
     def final(self) -> bool:
         """Whether the request itself was at fault, so that repeating it is no use."""
-        return self.kind == "invalid_request" or self.status in (400, 413)
+        return self.kind == "invalid_request" or self.status == HTTPStatus.BAD_REQUEST
 
     def trouble(self, profile: Profile) -> Trouble | None:
-        cause, until = _CAUSES.get(self.kind), self.resets_at
+        cause, until = _CAUSES.get(self.code) or _CAUSES.get(self.kind), self.resets_at
+        if self.status == HTTPStatus.PAYMENT_REQUIRED:
+            cause = "credit"
         # An API key's spending cap comes as a plain bad request, known only by its words.
         if spent := _SPEND_LIMIT.search(self.text):
             cause = "limit"
@@ -67,10 +73,11 @@ class ApiError:
             case "credit":
                 return "Add credit, or settle the bill, in the account's billing settings."
             case _:
-                return (
-                    "Check https://status.claude.com and the network of the machine that runs "
-                    "wakeline."
-                )
+                return _CHECK_SERVICE
+
+
+def cannot_reach(detail: str) -> Trouble:
+    return Trouble("model", detail, _CHECK_SERVICE)
 
 
 def cannot_start(profile: Profile, detail: str) -> Trouble:

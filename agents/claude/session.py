@@ -27,6 +27,9 @@ class ClaudeSession:
     def busy(self) -> bool:
         return self._stream.busy and not self._reading.done()
 
+    async def warm(self) -> None:
+        await self._child.warm()
+
     async def send(self, delivery: str, prompt: str) -> None:
         await self._child.write(
             {

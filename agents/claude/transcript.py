@@ -23,7 +23,7 @@ def read_record(profile: Profile, memory: str, delivery: str) -> Record:
                 return Record("absent")
             rest_of_turn = takewhile(lambda row: not _interrupts(row), _rows(lines))
             return Record("taken", _result(profile, delivery, rest_of_turn))
-    except (OSError, LookupError, TypeError):  # Out of reach, or in a shape that is new to us.
+    except (OSError, LookupError, TypeError, AttributeError):  # Out of reach, or of a new shape.
         return Record("unknown")
 
 
@@ -62,6 +62,13 @@ def _interrupts(row: Json) -> bool:
     return "promptSource" in row or not step
 
 
+def _answers(row: Json) -> bool:
+    message = row["message"]
+    if message["model"] == "<synthetic>":  # A resumed session patching up a turn that was cut.
+        return False
+    return message["stop_reason"] == "end_turn" and bool(blocks(row, "text"))
+
+
 def _result(profile: Profile, delivery: str, rows: Iterable[Json]) -> Result | None:
     deliveries = frozenset({delivery})
     turn = Turn(profile)
@@ -69,12 +76,10 @@ def _result(profile: Profile, delivery: str, rows: Iterable[Json]) -> Result | N
     ended = False
     for row in rows:
         match row:
-            case {"type": "assistant", "message": message}:
+            case {"type": "assistant"}:
                 turn.hear_assistant(row)
                 calls |= {call["id"]: call for call in blocks(row, "tool_use")}
-                # Without an error, a synthetic message only patches up a turn that was cut.
-                spoke = message["model"] != "<synthetic>" and message["stop_reason"] == "end_turn"
-                ended = spoke or turn.error is not None
+                ended = turn.error is not None or _answers(row)
             case {"type": "user"}:
                 turn.hear_user(row)
                 ended = False

@@ -76,6 +76,7 @@ def _api_error(row: Json) -> ApiError | None:
     details = row.get("api_error_params") or row.get("apiErrorParams") or {}
     return ApiError(
         kind=row.get("error", "unknown"),
+        code=row.get("api_error") or row.get("apiError", ""),
         status=row.get("api_error_status") or row.get("apiErrorStatus"),
         text="\n\n".join(_texts(row)),
         resets_at=details.get("rate_limit_info", {}).get("resetsAt"),

@@ -190,6 +190,16 @@ async def test_a_cancelled_start_leaves_nothing_behind(claude, marker, carriers,
     assert not carriers(marker)
 
 
+async def test_warming_a_spare_asks_the_model_nothing_and_leaves_no_trace(claude):
+    talk = await claude.start()
+    await talk.session.warm()
+    assert (claude.model.requests, claude.model.probes, talk.session.busy) == ([], 0, False)
+    assert (await talk.ask("hello")).text == "You said: hello"
+    assert claude.model.requests[0].history == ""
+    await talk.session.close()
+    await talk.session.warm()
+
+
 async def test_a_probe_uses_the_login_in_the_users_settings_and_sets_off_nothing(claude):
     hooks = [{"hooks": [{"type": "command", "command": "touch hooked"}]}]
     settings = {
@@ -229,7 +239,9 @@ async def test_with_no_login_the_cure_is_a_command_that_exists(claude):
 async def test_a_probe_gives_up_on_a_silent_model(claude, monkeypatch):
     monkeypatch.setattr(agent, "PROBE_TIMEOUT", 0.2)
     callers = []
-    async with await asyncio.start_server(lambda _, each: callers.append(each), "127.0.0.1") as deaf:
+    async with await asyncio.start_server(
+        lambda _, each: callers.append(each), "127.0.0.1"
+    ) as deaf:
         port = deaf.sockets[0].getsockname()[1]
         claude.configure({"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}"})
         trouble = await claude.agent.probe()

@@ -5,9 +5,16 @@ import json
 from uuid import uuid4
 
 import pytest
+from aiohttp import web
 
 from wakeline.agents.session import Record, Result, Taken
+from wakeline.sandbox.loopback import serve
 from wakeline.sandbox.model import Refusal, Tool, Truncated
+
+SPENT = (
+    "You have reached your specified API usage limits. "
+    "You will regain access on 2027-02-01 at 00:00 UTC."
+)
 
 
 async def recorded(claude, talk, result):
@@ -111,6 +118,31 @@ async def test_the_bots_own_files_are_denied_even_inside_the_agents_folder(claud
     assert "inside keys" not in seen
 
 
+async def test_a_search_cannot_reach_the_bots_files_outside_the_agents_folder(claude):
+    (claude.home / "keys").write_text("token=inside")
+    claude.configure(private=(claude.home / "keys",))
+    commands = ["grep -r token= ..", "cat ../k*"]
+    claude.reply(*(Tool("Bash", {"command": each}) for each in commands), "Done.")
+    result = await (await claude.start()).ask("look around")
+    assert result.denied == tuple(f"Bash: {each}" for each in commands)
+    assert "token=inside" not in str(claude.model.requests[-1].raw)
+
+
+async def test_prompts_that_were_merged_share_a_result_and_each_has_a_record(claude):
+    release = asyncio.Event()
+    claude.reply(release, "First.", "Both.")
+    talk = await claude.start()
+    await talk.begin("one")
+    merged = {await talk.send("two"), await talk.send("three")}
+    await talk.session.warm()  # Its reply shows that both prompts have been read.
+    release.set()
+    assert (await talk.next()).text == "First."
+    assert {await talk.next(), await talk.next()} == set(map(Taken, merged))
+    assert await talk.next() == Result(frozenset(merged), "answered", "Both.")
+    for delivery in merged:
+        assert (await claude.agent.record(talk.session.memory, delivery)).result.text == "Both."
+
+
 async def test_a_prompt_waits_for_a_turn_that_the_agent_began_by_itself(claude, until):
     release = asyncio.Event()
     look = Tool("Bash", {"command": "ls"})
@@ -200,6 +232,33 @@ async def test_faults_of_one_conversation_are_refusals_and_no_trouble(claude):
         assert (result.outcome, result.trouble) == ("refused", None)
         assert words in result.text
         assert await recorded(claude, talk, result) == Record("taken", result)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "outcome", "cause", "until"),
+    [
+        (400, "messages.3: malformed", "refused", None, None),
+        (400, "This organization has been disabled.", "failed", "login", None),
+        (400, SPENT, "failed", "limit", 1_801_440_000),
+        (402, "Pay up.", "failed", "credit", None),
+        (404, "model: no-such-model", "failed", "model", None),
+        (408, "Too slow.", "failed", None, None),
+    ],
+)
+async def test_rarer_errors_find_their_cause(claude, status, message, outcome, cause, until):
+    async def fail(_):
+        error = {"type": "invalid_request_error", "message": message}
+        return web.json_response({"type": "error", "error": error}, status=status)
+
+    app = web.Application()
+    app.router.add_post("/v1/messages", fail)
+    async with serve(app) as url:
+        claude.configure({"ANTHROPIC_BASE_URL": url})
+        result = await (await claude.start()).ask("hello")
+    assert result.outcome == outcome
+    assert (result.trouble and (result.trouble.cause, result.trouble.until)) == (
+        cause and (cause, until)
+    )
 
 
 async def test_a_subscriptions_limit_says_when_it_resets(claude):
