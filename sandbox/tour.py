@@ -1,0 +1,86 @@
+"""The demo's tour. Each step does something to the real bot, and checks what Slack saw."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from .shop import COMMIT, REVIEW, WHY
+from .slack import ONCALL
+from .stage import Stage
+
+OUTAGE_SETTINGS = {"page_after": "3s", "healthy_after": "3s", "probe_every": "2s"}
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    play: Callable[[Stage], Awaitable[None]]
+    needs_script: bool = False
+
+
+async def answer(stage: Stage) -> None:
+    stage.tell("A mention starts a conversation, with a Claude Code that is already warm.")
+    [first, *more] = await stage.replies(stage.ask(WHY))
+    stage.show(first)
+    stage.check("FREE_SHIPPING_FROM" in str(first), "Claude Code read the file.")
+    stage.check(not more, "One answer, in the thread that asked.")
+
+
+async def crash(stage: Stage) -> None:
+    rig = stage.rig
+    stage.shop.may_answer.clear()
+    message = stage.ask(REVIEW)
+    await stage.marked(message, "eyes", "white_check_mark")
+    stage.tell("👀 appears: the agent has taken it. Now kill -9 the bot.")
+    await rig.kill()
+    stage.check(not rig.replies(message["ts"]), "The bot died before it had answered.")
+    stage.tell("Start it again. It finds the open turn on disk, and reads the agent's own record.")
+    await rig.start()
+    stage.shop.may_answer.set()
+    [first, *more] = await stage.replies(message)
+    stage.show(first)
+    stage.check(not more, "Still exactly one answer.")
+
+
+async def outage(stage: Stage) -> None:
+    slack, model = stage.rig.slack, stage.rig.model
+    stage.tell("The model goes down. The bot pages after 3 s here, and by default after 2 min.")
+    model.fault = "overloaded"
+    message = stage.ask(COMMIT)
+    notes = await stage.until(lambda: slack.posts(thread=message["ts"]), "a note in the thread")
+    pages = await stage.until(lambda: slack.posts(ONCALL), "a page in #oncall")
+    stage.show(pages[0])
+    stage.show(notes[0])
+    stage.tell("The model comes back. Nobody has to send anything again.")
+    model.fault = None
+    await stage.until(lambda: slack.posts(ONCALL)[1:], "a recovery note in #oncall")
+    [_note, *answers] = await stage.replies(message)
+    [_page, *recoveries] = slack.posts(ONCALL)
+    for post in [*answers, *recoveries]:
+        stage.show(post)
+    stage.check(
+        ["Ship free" in slack.text_of(post) for post in answers] == [True],
+        "The held message is answered, once.",
+    )
+    stage.check(
+        ["Recovered" in slack.text_of(post) for post in recoveries] == [True],
+        "One page and one recovery note.",
+    )
+
+
+async def status(stage: Stage) -> None:
+    slack = stage.rig.slack
+    stage.tell("Back at your desk, you ask what needs you. That takes no call to the model.")
+    stage.tell("you: /agentstatus", "cyan")
+    await slack.command("/agentstatus")
+    [*_, reply] = await stage.until(lambda: slack.ephemerals, "a private reply")
+    stage.show(reply)
+    # Whoever is at the page may have set more going, so only what went wrong counts.
+    stage.check("Needs you" not in slack.text_of(reply), "Nothing was left for you to mend.")
+
+
+STEPS = [
+    Step("Ask, and get an answer", answer),
+    Step("Kill the bot in the middle of a turn", crash),
+    Step("Lose the model", outage, needs_script=True),
+    Step("See where things stand", status),
+]
