@@ -1,0 +1,102 @@
+"""One function for each target. To add one, write it here and name it in `LINES`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from statistics import median, quantiles
+from time import perf_counter
+
+from wakeline.sandbox.rig import Rig
+
+from . import bots
+from .bots import CHANNELS, LARGE, SHORT, Baseline, Exchange, running, timed
+from .intake import CONDITIONS, flooded
+from .report import Row, ceiling, floor, ratio
+
+SAMPLES = {SHORT: 15, LARGE: 9}
+FLOOD_SECONDS = 8
+UNACKNOWLEDGED = 100  # How many events a flood keeps in flight.
+MS = 1000
+
+
+async def new_thread() -> AsyncIterator[Row]:
+    async with running() as ours, running(Baseline) as baseline:
+        for rig in (ours, baseline):
+            await bots.new_thread(rig, CHANNELS[-1])  # The first turn pays for what is lazy.
+        for exchange in SAMPLES:
+            times = await _in_turn(ours, baseline, exchange, timed)
+            yield ratio(f"New thread, {exchange.name}", *times, "ms", at_most=0.25)
+
+
+async def follow_up() -> AsyncIterator[Row]:
+    async with running() as ours, running(Baseline) as baseline:
+        threads = {
+            (rig, channel): await bots.new_thread(rig, channel)
+            for channel in CHANNELS
+            for rig in (ours, baseline)
+        }
+
+        async def sample(rig: Rig, exchange: Exchange, channel: str) -> float:
+            return await timed(rig, exchange, channel, threads[rig, channel])
+
+        for exchange in SAMPLES:
+            times = await _in_turn(ours, baseline, exchange, sample)
+            yield ratio(f"Follow-up, {exchange.name}", *times, "ms", at_most=1.5)
+
+
+async def memory() -> AsyncIterator[Row]:
+    async def megabytes(kind: type[Rig]) -> float:
+        async with running(kind) as rig:
+            await bots.new_thread(rig, CHANNELS[0])
+            return bots.process(rig).memory_info().rss / 1e6
+
+    sizes = await megabytes(Rig), await megabytes(Baseline)
+    yield ratio("Idle memory, without agents", *sizes, "MB", at_most=1.25)
+
+
+async def intake() -> AsyncIterator[Row]:
+    async with flooded() as flood:
+        start = perf_counter()
+        waits = []
+        for number in range(100 * FLOOD_SECONDS):
+            await asyncio.sleep(start + number / 100 - perf_counter())
+            waits.append(asyncio.create_task(flood.send()))
+        p99 = quantiles(await asyncio.gather(*waits), n=100)[-1]
+
+        async def keep_sending() -> None:
+            while perf_counter() < start + FLOOD_SECONDS:
+                await flood.send()
+
+        start = perf_counter()
+        await asyncio.gather(*(keep_sending() for _ in range(UNACKNOWLEDGED)))
+        rate = (len(flood.sent) - len(waits)) / (perf_counter() - start)
+    yield floor("Intake, sustained", rate, "events a second", at_least=500, note=CONDITIONS)
+    yield ceiling("Intake, p99 at 100 a second", p99 * MS, "ms", at_most=50)
+
+
+async def cli() -> AsyncIterator[Row]:
+    async with running() as rig:
+        times = []
+        for _ in range(SAMPLES[SHORT]):
+            start = perf_counter()
+            ran = await rig.cli("status")
+            times.append(perf_counter() - start)
+            if ran.code:
+                raise RuntimeError(ran.err)
+    yield ceiling("`wakeline status`", median(times) * MS, "ms", at_most=300)
+
+
+async def _in_turn(
+    ours: Rig,
+    baseline: Rig,
+    exchange: Exchange,
+    sample: Callable[[Rig, Exchange, str], Awaitable[float]],
+) -> tuple[float, float]:
+    """Each bot's median in ms. They alternate, so that a busy spell falls on both."""
+    times: dict[Rig, list[float]] = {ours: [], baseline: []}
+    for number in range(SAMPLES[exchange]):
+        for rig, taken in times.items():
+            taken.append(await sample(rig, exchange, CHANNELS[number % len(CHANNELS)]))
+    return median(times[ours]) * MS, median(times[baseline]) * MS
+
+
+LINES = {line.__name__: line for line in (new_thread, follow_up, memory, intake, cli)}
