@@ -28,13 +28,15 @@ class Exchange:
 
 
 _TRACE = '  File "shop/cart.py", line 9, in total\n    if subtotal > FREE_SHIPPING_FROM:\n'
+_PROSE = "**Shipping** is added in `total`, as [the notes](https://example.com) say it should be. "
 _SECTION = (
-    "## The cart\n\n**Shipping** is added in `total`, as [the notes](https://example.com) say.\n\n"
+    f"## The cart\n\n{_PROSE * 12}\n\n"
     "- An order of exactly $50 pays for it.\n- So does an empty cart.\n\n"
     "```python\nif subtotal >= FREE_SHIPPING_FROM:\n    return subtotal\n```\n\n"
 )
 SHORT = Exchange("short", "Are the tests green?", f"Yes. {LAST_WORDS}")
-LARGE = Exchange("10 kB each way", f"Why?\n{_TRACE * 128}", f"{_SECTION * 44}{LAST_WORDS}")
+# The answer fits one post: several in a row would be timed by Slack's pace, not by the bot.
+LARGE = Exchange("10 kB each way", f"Why?\n{_TRACE * 128}", f"{_SECTION * 8}{LAST_WORDS}")
 
 
 class Baseline(Rig):
@@ -54,6 +56,7 @@ async def running(kind: type[Rig] = Rig) -> AsyncIterator[Rig]:
     """A bot that is connected and at rest, on its default settings."""
     with TemporaryDirectory(prefix="wakeline-bench-") as folder:
         async with kind(Path(folder)) as rig:
+            rig.env["CLAUDE_CODE_TMPDIR"] = folder
             await rig.start()
             await rig.slack.until(lambda: rig.slack.connected, 60)
             await rest(rig)
