@@ -1,12 +1,15 @@
 """The bot's own secrets, from the environment or a private file beside the settings."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dotenv import dotenv_values
 
+from .masking import Mask, secrets_in
 from .paths import UserError
+from .settings import Settings
 
 FILE = "secrets.env"
 TOKENS = {
@@ -28,9 +31,20 @@ class Secrets:
     def app_token(self) -> str:
         return self.values["SLACK_APP_TOKEN"]
 
+    def mask(self, settings: Settings) -> Mask:
+        """Hides these, and whatever looks like a secret in an agent's environment."""
+        environments = [os.environ, *(agent.env for agent in settings.agents.values())]
+        return Mask([*self.values.values(), *(s for env in environments for s in secrets_in(env))])
 
-def take(file: Path) -> Secrets:
+
+def take(file: Path, workspaces: Iterable[Path] = ()) -> Secrets:
     """Read the secrets, and take them out of the environment, which agents inherit."""
+    # No deny rule stops `grep -r`, which an agent may run unasked in its own folder.
+    if file.exists() and (inside := next(filter(file.resolve().is_relative_to, workspaces), None)):
+        raise UserError(
+            f"{file} is inside {inside}, where an agent can read it: "
+            "move it and the settings out, or give the agent a narrower cwd"
+        )
     if file.exists() and file.stat().st_mode & 0o077:
         raise UserError(f"other users can read {file}: run chmod 600 on it")
     try:

@@ -1,6 +1,7 @@
 """wakeline.toml."""
 
 import difflib
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -45,7 +46,8 @@ def _shaped(pattern: str, cure: str) -> AfterValidator:
 def _located(path: Path, info: ValidationInfo) -> Path:
     """A relative path starts at the settings file, wherever the bot is started from."""
     assert info.context is not None
-    return Path(info.context["folder"], path.expanduser()).resolve()
+    # Unlike pathlib's, this leaves an unknown ~name for the next check to refuse.
+    return Path(info.context["folder"], os.path.expanduser(path)).resolve()  # noqa: PTH111
 
 
 def _folder(path: Path) -> Path:

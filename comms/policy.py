@@ -60,6 +60,7 @@ class DeliveryPolicy(Section):
 class SessionPolicy(Section):
     max: PositiveInt = 12
     idle_after: Interval = 30 * MINUTE
+    spare_for: Interval = 5 * MINUTE
     starts_at_once: PositiveInt = 2
 
 

@@ -40,6 +40,7 @@ class Seat:
     exited: str | None = None
     stored: tuple[int | None, bool] = (None, False)
     starting: asyncio.Task[Session] = field(init=False)
+    warming: asyncio.Task[None] | None = None
     closing: asyncio.Task[None] | None = None
 
     @property
@@ -130,9 +131,7 @@ class Pool:
 
     async def _step(self) -> float | None:
         now = time.monotonic()
-        # Spares too, so that none holds an old reading of the user's settings.
-        old = [s for s in self._seats if s.idle and now - s.idle_since >= self._policy.idle_after]
-        await self._close(old)
+        await self._close([seat for seat in self._seats if seat.idle and self._stale(seat, now)])
         for seat in [seat for seat in self._seats if seat.resting]:
             state = seat.conversation_id, seat.session.busy
             if state != seat.stored:
@@ -141,7 +140,12 @@ class Pool:
         if now < self._refill_at:
             return self._refill_at - now
         await self._refill()
-        return self._policy.idle_after
+        return min(self._policy.idle_after, self._policy.spare_for)
+
+    def _stale(self, seat: Seat, now: float) -> bool:
+        # A spare read the user's instructions and the state of the checkout when it started.
+        limit = self._policy.idle_after if seat.conversation_id else self._policy.spare_for
+        return now - seat.idle_since >= limit
 
     async def _refill(self) -> None:
         for agent, wanted in self._spares.items():
@@ -187,6 +191,8 @@ class Pool:
             await self._remove(seat)
             raise
         session.listener = partial(self._heard, seat)
+        if seat.conversation_id is None:
+            seat.warming = asyncio.create_task(session.warm())
         self._stir(seat)
         return session
 
@@ -218,6 +224,8 @@ class Pool:
         await asyncio.gather(*(asyncio.shield(seat.closing) for seat in seats if seat.closing))
 
     async def _end(self, seat: Seat) -> None:
+        if seat.warming:
+            seat.warming.cancel()
         try:
             await seat.session.close()
         finally:

@@ -1,6 +1,7 @@
 """Slack's Web API: paced by method, never retried behind our back, with its failures sorted."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator
 from email.utils import parsedate_to_datetime
@@ -65,9 +66,8 @@ _ERRORS: dict[Fault, tuple[str, ...]] = {
 
 
 class Web:
-    def __init__(
-        self, token: str, url: str, session: aiohttp.ClientSession, policy: PostingPolicy
-    ) -> None:
+    def __init__(self, token: str, session: aiohttp.ClientSession, policy: PostingPolicy) -> None:
+        url = os.environ.get("SLACK_API_URL") or AsyncWebClient.BASE_URL
         # The SDK's default retry handler posts twice when a response is lost.
         self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
         if proxy_bypass(urlsplit(url).hostname or ""):  # The SDK does not read NO_PROXY.

@@ -1,0 +1,144 @@
+import pytest
+
+from wakeline.agents.session import Record, Trouble
+from wakeline.bot import verbs
+from wakeline.bot.client import for_terminal
+from wakeline.comms.turns import Deliver, Recover, Wait
+from wakeline.queue import conversations
+from wakeline.sandbox.slack import DM, GENERAL
+
+NAMES = {"/agentstatus": "status", "/wake": "wake", "/wakeline": ""}
+
+
+async def command(desk, text, **where):
+    """Type a command as a message, and return the reply."""
+    desk.slack.say(text, **where)
+    await desk.push()
+    await desk.post()
+    return desk.slack.text_of(desk.slack.posts()[-1])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("status", ("status", "")),
+        ("Stop!", ("stop", "")),
+        ("\u00a0/status ", ("status", "")),
+        ("/agentstatus", ("status", "")),
+        ("/wakeline", ("help", "")),
+        ("/wakeline stop c3", ("stop", "c3")),
+        ("!WAKE api Fix it\nnow", ("wake", "api Fix it\nnow")),
+        ("!new", ("new", "")),
+        ("new", None),
+        ("stop the server", None),
+        ("/status returns a 500", None),
+        ("/etc/hosts is wrong", None),
+        ("!important", None),
+        ("", None),
+    ],
+)
+def test_which_messages_are_commands(text, expected):
+    assert verbs.from_message(text, NAMES) == expected
+
+
+def test_a_title_cannot_control_the_terminal():
+    shown = for_terminal("**Working**\n- [a\\_b \x1b\\[2J](https://x/y) (main, c1)")
+    assert shown == "Working\n- a_b \ufffd[2J (main, c1)"
+
+
+async def test_a_command_is_carried_out_once_however_often_it_is_seen(desk):
+    desk.mention("status")
+    await desk.push()
+    await desk.bot.catch_up.step()
+    await desk.post()
+    assert len(desk.slack.posts()) == 1
+    assert await desk.texts() == []
+
+
+async def test_status_tells_what_needs_you_what_works_and_what_waits(desk):
+    for title in ("parked one", "working one", "waiting one"):
+        desk.mention(title)
+    await desk.push()
+    await desk.settle(await desk.begin(1), Record("unknown"))
+    await desk.begin(2)
+    await desk.run(desk.bot.outages.fail, "main", Trouble("login", "expired", "Log in."))
+    desk.clock.ahead = 300
+    status = for_terminal(await command(desk, "status", channel=DM))
+    expected = [
+        "Needs you",
+        "parked one (main, c1): 1 message, 5 min, parked. `wake c1` retries.",
+        "`main` cannot log in, for 5 min",
+        "Working\n- working one (main, c2): 5 min",
+        "Waiting\n- waiting one (main, c3): 1 message, 5 min",
+    ]
+    places = [status.index(each) for each in expected]
+    assert places == sorted(places)
+
+
+async def test_status_in_a_channel_does_not_show_what_was_said_elsewhere(desk):
+    desk.slack.say("my salary review", channel=DM)
+    desk.mention("public matter")
+    status = await command(desk, "!status", channel=GENERAL)
+    assert "public matter" in status and "salary" not in status and "c1" in status
+
+
+async def test_stop_in_a_thread_ends_that_turn_and_what_waits_behind_it(desk):
+    thread = desk.mention("running")["ts"]
+    desk.mention("elsewhere")
+    await desk.push()
+    order = await desk.begin()
+    desk.slack.say("waiting", thread=thread)
+    assert await command(desk, "stop", thread=thread) == "Stopped. Dropped 1 waiting message."
+    assert (await desk.run(conversations.get, 1)).stopping
+    assert isinstance(await desk.plan(), Recover)
+    await desk.settle(order, Record("taken"))
+    assert await desk.texts("queued") == ["elsewhere"]
+
+
+async def test_stop_asks_which_one_rather_than_guess(desk):
+    desk.mention("one")
+    desk.mention("two")
+    assert "`stop c1`, `stop c2`" in await command(desk, "!stop")
+    assert "no conversation `c9`" in await command(desk, "!stop c9")
+    assert "`the server`" in await command(desk, "!stop the server")
+    assert await desk.texts("queued") == ["one", "two"]
+    await command(desk, "!stop c2")
+    assert await desk.texts("queued") == ["one"]
+    await command(desk, "!stop all")
+    assert await command(desk, "!stop") == "Nothing is running here."
+
+
+async def test_wake_skips_the_backoff_and_revives_what_is_parked(desk):
+    desk.mention("backing off")
+    desk.mention("parked")
+    await desk.push()
+    for _ in range(8):
+        desk.clock.ahead += 300
+        await desk.settle(await desk.begin(1), Record("absent"))
+    await desk.settle(await desk.begin(2), Record("unknown"))
+    assert isinstance(await desk.plan(1), Wait)
+    reply = await command(desk, "wake", channel=DM)
+    assert reply == "Retrying 1 message now. Revived 1 parked message."
+    assert all([isinstance(await desk.plan(each), Deliver) for each in (1, 2)])
+    assert await command(desk, "wake", channel=DM) == "Nothing is waiting to be retried."
+
+
+async def test_wake_with_text_is_a_message_for_the_conversation_it_names(desk):
+    thread = desk.mention("first")["ts"]
+    await command(desk, "!wake c1 keep going", channel=DM)
+    message = (await desk.messages())[-1]
+    assert (message.text, message.conversation_id, message.thread) == ("keep going", 1, thread)
+
+
+async def test_new_begins_a_conversation_with_no_memory_and_no_thread(desk):
+    thread = desk.mention("remember me")["ts"]
+    await desk.push()
+    await desk.answer()
+    await command(desk, "!new", thread=thread)
+    desk.slack.say("who am I?", thread=thread)
+    await desk.push()
+    order = await desk.begin(2)
+    assert order.conversation.memory is None
+    assert "remember me" not in await desk.prompt(order)
+    await command(desk, "!new once more", thread=thread)
+    assert [message.text for message in (await desk.begin(3)).messages] == ["once more"]

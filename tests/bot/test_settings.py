@@ -1,0 +1,108 @@
+import os
+
+import pytest
+
+from wakeline.bot import secrets
+from wakeline.bot.paths import UserError
+from wakeline.bot.settings import load
+
+SHORTEST = '[slack]\nallow = ["U012ABCDEF"]\n[agents.main]\ncwd = "."\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "wakeline.toml").write_bytes(text.encode(encoding))
+        return load(tmp_path / "wakeline.toml")
+
+    return read
+
+
+@pytest.fixture
+def take(tmp_path, monkeypatch):
+    def take(text="", mode=0o600, **env):
+        monkeypatch.setattr(os, "environ", env)
+        file = tmp_path / "secrets.env"
+        file.write_text(text)
+        file.chmod(mode)
+        return secrets.take(file)
+
+    return take
+
+
+def test_settings_saved_on_windows_read_the_same(read):
+    assert read(SHORTEST.replace("\n", "\r\n"), "utf-8-sig") == read(SHORTEST)
+
+
+def test_paths_start_at_the_settings_file_or_at_home(read, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    settings = read(SHORTEST + '[store]\nurl = "sqlite:///~/w.db"')
+    assert settings.agents["main"].cwd == tmp_path
+    assert settings.store.path == tmp_path / "home" / "w.db"
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"),
+    [('"90s"', 90), ('"5 min"', 300), ('"1h30m"', 5400), ('"2 Hours"', 7200), ("45", 45)],
+)
+def test_durations(read, written, seconds):
+    assert read(f"{SHORTEST}[outage]\npage_after = {written}").outage.page_after == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", "slack is missing"),
+        ("[slack]\nallow = []\n[agents]", "agents is missing"),
+        (SHORTEST.replace("allow", "alow"), "slack.alow is not a setting: did you mean allow?"),
+        (SHORTEST + "modle = 'x'", "agents.main.modle is not a setting: did you mean model?"),
+        (SHORTEST + "[zzz]", "zzz is not a setting: use one of slack, agents"),
+        (SHORTEST.replace("U012ABCDEF", "@me"), 'slack.allow: "@me" is not a member id'),
+        (SHORTEST.replace('"."', '"nowhere"'), "nowhere is not a folder: create it"),
+        (SHORTEST.replace('"."', '"~nobody-here/x"'), "agents.main.cwd"),
+        (SHORTEST.replace("main", "c12"), '"c12" cannot name an agent'),
+        (SHORTEST + "kind = 'gpt'", "agents.main.kind: it should be 'claude'"),
+        (SHORTEST + "[outage]\npage_after = 'soon'", 'outage.page_after: "soon" is not a duration'),
+        (SHORTEST + "[outage]\npage_after = '1h 30'", "is not a duration"),
+        (SHORTEST + "[outage]\npage_after = true", "outage.page_after"),
+        (SHORTEST + "[sessions]\nmax = 0", "sessions.max: it should be greater than 0"),
+        (SHORTEST + "[store]\nurl = 'mysql://u:hunter2@h/d'", "store.url: name a SQLite file"),
+        (SHORTEST + "channels = ['a']\n[agents.b]\ncwd = '.'\nchannels = ['#a']", "two agents"),
+        (SHORTEST + "model = \u201csmart\u201d", "line 5"),
+    ],
+)
+def test_a_mistake_gets_one_line_with_the_file_and_the_key(read, text, expected):
+    with pytest.raises(UserError) as raised:
+        read(text)
+    [line] = str(raised.value).splitlines()
+    assert expected in line and "wakeline.toml" in line and "hunter2" not in line
+
+
+def test_secrets_leave_the_environment_which_wins_over_the_file(take):
+    file = "\ufeffSLACK_BOT_TOKEN=xoxb-file\r\nexport SLACK_APP_TOKEN='xapp-file'\r\n"
+    found = take(file, SLACK_BOT_TOKEN=' "xoxb-env"\n', PAGERDUTY_ROUTING_KEY="key", OTHER="1")
+    assert (found.bot_token, found.app_token) == ("xoxb-env", "xapp-file")
+    assert os.environ == {"OTHER": "1"}
+    assert "xoxb" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, "SLACK_BOT_TOKEN is not set"),
+        ({"SLACK_BOT_TOKEN": "xoxb-1"}, "SLACK_APP_TOKEN is not set"),
+        ({"SLACK_BOT_TOKEN": "xapp-1", "SLACK_APP_TOKEN": "xoxb-1"}, "holds the other token"),
+        ({"SLACK_BOT_TOKEN": "xoxp-1"}, "SLACK_BOT_TOKEN is wrong"),
+        ({"mode": 0o644}, "chmod 600"),
+    ],
+)
+def test_a_wrong_token_is_named_and_never_shown(take, given, expected):
+    with pytest.raises(UserError, match=expected) as raised:
+        take(**given)
+    assert "-1" not in str(raised.value).split("environment")[0].split("/")[0]
+
+
+def test_secrets_inside_an_agents_folder_are_refused(tmp_path):
+    (file := tmp_path / "secrets.env").touch(0o600)
+    with pytest.raises(UserError, match="where an agent can read it"):
+        secrets.take(file, [tmp_path / "other", tmp_path])

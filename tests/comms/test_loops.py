@@ -1,0 +1,33 @@
+import asyncio
+
+from wakeline.comms.loops import Bell, Supervisor
+
+
+async def test_a_step_that_fails_is_reported_and_run_again():
+    supervisor, seen, through = Supervisor(), [], asyncio.Event()
+
+    async def step():
+        seen.append(dict(supervisor.failing))
+        if len(seen) == 1:
+            raise RuntimeError("broken")
+        through.set()
+
+    supervisor.loop("posting", step, Bell())
+    await through.wait()
+    await supervisor.close()
+    assert seen == [{}, {"posting": "broken"}] and supervisor.failing == {}
+
+
+async def test_a_ring_during_a_step_is_not_lost():
+    supervisor, bell, steps = Supervisor(), Bell(), asyncio.Queue()
+
+    async def step():
+        steps.put_nowait(None)
+        bell.ring()
+        await asyncio.sleep(0)
+
+    supervisor.loop("any", step, bell, poll=3600)
+    async with asyncio.timeout(30):
+        ran = [await steps.get() for _ in range(3)]
+    await supervisor.close()
+    assert len(ran) == 3

@@ -1,0 +1,125 @@
+"""The desk: the bot's real parts on the sandbox, with no loop running and a clock that is set."""
+
+import os
+import time
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import aiohttp
+import pytest
+from sqlalchemy import select
+
+from wakeline.agents.processes import Process
+from wakeline.agents.session import Record, Result
+from wakeline.bot import secrets
+from wakeline.bot.settings import load
+from wakeline.bot.wiring import Bot
+from wakeline.comms.prompts import compose
+from wakeline.comms.turns import Deliver
+from wakeline.queue import inbox, outbox, tables
+from wakeline.queue.store import open_store
+from wakeline.sandbox.rig import Rig
+
+
+@dataclass
+class Clock:
+    """The real time, which is also the sandbox's, and what a test has added to it."""
+
+    ahead: float = 0.0
+
+    def __call__(self):
+        return time.time() + self.ahead
+
+
+class Desk:
+    def __init__(self, rig, bot, clock):
+        self.slack, self.mention, self.replies = rig.slack, rig.mention, rig.replies
+        self.bot, self.clock, self.run = bot, clock, bot.store.run
+        self._pushed = 0
+
+    async def push(self):
+        """Hand the bot every event that Slack has had since the last push."""
+        envelopes, self._pushed = self.slack.envelopes[self._pushed :], len(self.slack.envelopes)
+        for envelope in envelopes:
+            await self.bot.app.commit(envelope.payload)
+
+    def drop_events(self):
+        self._pushed = len(self.slack.envelopes)
+
+    async def messages(self, *states):
+        query = select(tables.messages).where(tables.messages.c.kind == "person")
+        found = await self.run(lambda tx: tx.all(inbox.Message, query.order_by("written_at")))
+        return [each for each in found if not states or each.state in states]
+
+    async def texts(self, *states):
+        return [message.text for message in await self.messages(*states)]
+
+    async def plan(self, conversation=1):
+        session = SimpleNamespace(memory=f"memory-{conversation}", process=Process(1, 0.0))
+        seat = SimpleNamespace(marker="marker", session=session)
+        return await self.run(self.bot.turns.plan, conversation, seat)
+
+    async def begin(self, conversation=1):
+        order = await self.plan(conversation)
+        assert isinstance(order, Deliver)
+        return order
+
+    async def prompt(self, order):
+        batch = [(each, await self.bot.source.read(each)) for each in order.messages]
+        return compose(batch, remembered=order.conversation.memory is not None)
+
+    async def settle(self, order, record):
+        await self.run(self.bot.turns.settle, order.turn, record, "it died", "")
+
+    async def answer(self, text="an answer", conversation=1):
+        """Take what waits through a turn that ends well, and return that turn's prompt."""
+        order = await self.begin(conversation)
+        prompt = await self.prompt(order)
+        await self.settle(order, Record("taken", Result(frozenset(), "answered", text)))
+        return prompt
+
+    async def post_step(self):
+        """Take each thread's first post one step on, if it is due. Returns how many were."""
+        due = [post for post in await self.run(outbox.heads) if post.not_before <= self.clock()]
+        for post in due:
+            await self.bot.poster.advance(post)
+        return len(due)
+
+    async def post(self, patience=0):
+        """Post all that is due, and all that comes due within `patience` seconds."""
+        for second in range(patience + 1):
+            self.clock.ahead += bool(second)
+            while await self.post_step():
+                pass
+
+
+@pytest.fixture
+def settings():
+    """Sections to lay over the rig's settings. A test module may define its own."""
+    return {}
+
+
+@pytest.fixture
+async def rig(tmp_path, settings):
+    async with Rig(tmp_path) as rig:
+        # Tests send far more than people do, and their own waits are shorter.
+        rig.slack.rate_limits = False
+        rig.settings["posting"] = {"speed": 100}
+        for name, section in settings.items():
+            rig.settings[name] = rig.settings.get(name, {}) | section
+        yield rig
+        print(rig.log)
+
+
+@pytest.fixture
+async def desk(rig, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(rig.env))
+    rig.write_settings()
+    file = rig.folder / "wakeline.toml"
+    loaded, own, clock = load(file), secrets.take(rig.folder / "none"), Clock()
+    with open_store(loaded.store.path, "here", clock) as store:
+        async with aiohttp.ClientSession() as http:
+            bot = Bot(file, loaded, own, store, http)
+            await bot.team.meet()
+            yield Desk(rig, bot, clock)
+            await bot.supervisor.close()

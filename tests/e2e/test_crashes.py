@@ -1,0 +1,155 @@
+"""kill -9 at each step from receipt to post."""
+
+import signal
+
+import psutil
+import pytest
+
+from wakeline.sandbox.model import Tool
+from wakeline.sandbox.slack import GENERAL
+
+with_and_without_children = pytest.mark.parametrize("children", [False, True], ids=["bot", "all"])
+
+
+def agents(rig):
+    return [process for process in rig.processes() if "claude" in process.name()]
+
+
+async def before_the_commit(rig, exam):
+    rig.bot.send_signal(signal.SIGSTOP)
+    exam.ask()
+    await exam.until(lambda: rig.slack.envelopes[-1].sent)
+
+
+async def after_the_acknowledgement(rig, exam):
+    exam.ask()
+    await rig.slack.envelopes[0].ack.wait()
+
+
+async def between_the_claim_and_the_prompt(rig, exam):
+    hold = rig.slack.faults.hold("users.info")
+    exam.ask("for <@U0STRANGER>")
+    await hold.reached()
+
+
+async def while_the_model_thinks(rig, exam):
+    exam.ask("slow")
+    await exam.until(lambda: rig.model.requests)
+
+
+async def before_slack_stores_the_post(rig, exam):
+    hold = rig.slack.faults.hold("chat.postMessage", "before")
+    exam.ask()
+    await hold.reached()
+
+
+async def before_slack_says_that_it_has(rig, exam):
+    hold = rig.slack.faults.hold("chat.postMessage", "after")
+    exam.ask()
+    await hold.reached()
+
+
+@with_and_without_children
+@pytest.mark.parametrize(
+    "reach",
+    [
+        before_the_commit,
+        after_the_acknowledgement,
+        between_the_claim_and_the_prompt,
+        while_the_model_thinks,
+        before_slack_stores_the_post,
+        before_slack_says_that_it_has,
+    ],
+)
+async def test_one_answer_after_a_kill(rig, exam, reach, children):
+    rig.settings["posting"]["timeout"] = "3s"
+    await rig.start()
+    await reach(rig, exam)
+    await rig.kill(children=children)
+    await rig.start()
+    exam.gate.set()
+    await exam.passed()
+    assert await rig.stop() == 0
+    assert rig.processes() == []
+
+
+@with_and_without_children
+async def test_a_kill_during_a_tool_call_does_not_run_it_again(rig, exam, shell, children):
+    command = "echo ran >> runs; until [ -e go ]; do sleep 0.1; done"
+
+    def script(request):
+        if request.tool_result is None and "may already have run" not in request.prompt:
+            return Tool("Bash", {"command": command})
+        return exam.answer(request)
+
+    rig.model.script = script
+    await rig.start()
+    thread = exam.ask()
+    await exam.until((rig.workspace / "runs").exists)
+    exam.ask("a follow-up that waits", thread)
+    await exam.status_when(lambda status: status["queued"])
+    await rig.kill(children=children)
+    await rig.start()
+    rig.model.script = exam.answer
+    (rig.workspace / "go").touch()
+    await exam.passed()
+    assert (rig.workspace / "runs").read_text() == "ran\n"
+    assert " ".join(rig.replies(thread)) == "A1 A2"
+    assert bool(exam.asked("may already have run")) == children
+
+
+async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, exam):
+    def die(request):
+        for process in agents(rig):
+            process.kill()
+        return "never heard"
+
+    rig.settings["agents"]["main"]["spares"] = 0
+    rig.model.script = die
+    await rig.start()
+    thread = exam.ask()
+    [note] = await exam.until(lambda: rig.slack.posts(thread=thread))
+    assert "4 times" in rig.slack.text_of(note) and len(rig.model.requests) == 4
+    await exam.until(lambda: rig.slack.reactions(GENERAL, thread) == {"x"})
+    rig.model.script = exam.answer
+    await rig.slack.tap(GENERAL, note["ts"], "Retry")
+    await exam.passed()
+
+
+async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, exam):
+    rig.settings["delivery"]["resumes"] = 1
+    await rig.start()
+    thread = exam.ask("slow")
+    for turn in (1, 2):
+        await exam.until(lambda turn=turn: len(rig.model.requests) == turn)
+        assert await rig.stop() == 0
+        await rig.start()
+    [note] = await exam.until(lambda: rig.replies(thread))
+    assert "2 times" in note and len(rig.model.requests) == 2
+
+
+async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, exam):
+    rig.settings["delivery"]["confirm_within"] = "2s"
+    await rig.start()
+    thread = exam.ask()
+    await exam.passed()
+    frozen = agents(rig)
+    for process in frozen:
+        process.suspend()
+    exam.ask("", thread)
+    await exam.passed()
+    assert "Q1" in rig.model.requests[-1].history
+    assert not all(map(psutil.Process.is_running, frozen))
+
+
+async def test_what_a_crashed_bot_left_running_is_cleared_at_the_next_start(rig, exam, shell):
+    detach = Tool("Bash", {"command": "nohup sleep 600 >/dev/null 2>&1 &"})
+    rig.model.script = lambda request: detach if request.tool_result is None else "A1"
+    await rig.start()
+    exam.ask()
+    await exam.passed()
+    [sleeper] = [process for process in rig.processes() if process.name() == "sleep"]
+    await rig.kill()
+    assert sleeper in rig.processes()
+    await rig.start()
+    assert sleeper not in rig.processes()

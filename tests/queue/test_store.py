@@ -1,0 +1,85 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import text
+
+from wakeline.queue import facts
+from wakeline.queue.store import StoreError, open_store
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "state" / "wakeline.db"
+
+
+@pytest.fixture
+def store(path):
+    with open_store(path, "here") as store:
+        yield store
+
+
+def pragma(tx, statement):
+    return tx.execute(text(f"PRAGMA {statement}")).scalar()
+
+
+async def test_every_commit_is_synced_to_a_file_that_only_its_owner_can_read(store, path):
+    await store.run(facts.put, "a", 1)
+    assert [await store.run(pragma, name) for name in ("journal_mode", "synchronous")] == ["wal", 2]
+    assert {file.stat().st_mode & 0o077 for file in [path.parent, *path.parent.iterdir()]} == {0}
+
+
+async def test_a_job_that_fails_takes_nothing_with_it_but_its_own_work(store):
+    woken = []
+    store.listen("conversation", woken.append)
+
+    def job(tx, number):
+        facts.put(tx, str(number), "kept")
+        tx.notify("conversation", number)
+        return 1 / (number - 1)
+
+    results = await asyncio.gather(*(store.run(job, n) for n in range(3)), return_exceptions=True)
+    assert isinstance(results[1], ZeroDivisionError) and results[::2] == [-1, 1]
+    assert [await store.run(facts.get, name) for name in "012"] == ["kept", None, "kept"]
+    assert sorted(woken) == [0, 2]
+
+
+async def test_a_full_store_refuses_writes_and_insist_waits_for_room(store):
+    await store.run(pragma, "max_page_count = 1")
+    with pytest.raises(StoreError, match="full"):
+        await store.run(facts.put, "big", "x" * 100_000)
+    insisting = asyncio.create_task(store.insist(facts.put, "big", "x" * 100_000))
+    await asyncio.sleep(0)
+    assert await store.run(facts.get, "big") is None
+    await store.run(pragma, "max_page_count = 1000000")
+    await insisting
+    assert len(await store.run(facts.get, "big")) == 100_000
+
+
+def test_a_second_opening_is_refused(store, path):
+    with pytest.raises(StoreError, match="another wakeline is using"), open_store(path, "here"):
+        pass
+
+
+def of_another_version(path):
+    with open_store(path, "here"):
+        pass
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE facts SET value = '999' WHERE name = 'version'")
+
+
+def of_another_program(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("CREATE TABLE recipes (name)")
+
+
+@pytest.mark.parametrize(
+    "make", [of_another_version, of_another_program, lambda path: path.write_text("notes\n" * 99)]
+)
+def test_a_file_that_is_not_our_store_is_refused_untouched(tmp_path, make):
+    make(path := tmp_path / "other.db")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=r"store\.url"), open_store(path, "here"):
+        pass
+    assert path.read_bytes() == before
