@@ -1,12 +1,13 @@
-"""The methods that post, edit and react."""
+"""The methods that post, edit, delete, react and show a status."""
 
 import re
+import time
 
 from .cast import BOT
 from .channel import Channel
 from .content import TEXT_LIMIT, content_of, metadata_of, split
 from .conversations import member_of
-from .team import Team
+from .team import Status, Team
 from .wire import Json, SlackError, is_set, omit, pick, present, required
 
 
@@ -47,15 +48,44 @@ def post_ephemeral(team: Team, args: Json) -> Json:
 
 
 def update(team: Team, args: Json) -> Json:
+    """Blocks that are left out go. Metadata that is left out stays, and `{}` removes it."""
+    channel, post = _own_post(team, args, refusal="cant_update_message")
+    if len(str(args.get("text", ""))) > TEXT_LIMIT:
+        raise SlackError("msg_too_long")
+    changes = {"blocks": None} | content_of(args)
+    if args.get("metadata") == {}:
+        changes["metadata"] = None
+    elif metadata := metadata_of(args):
+        changes["metadata"] = metadata
+    team.edit_message(channel, post, changes)
+    return pick(post, "channel", "ts", "text") | {"message": omit(post, "channel")}
+
+
+def delete(team: Team, args: Json) -> Json:
+    channel, post = _own_post(team, args, refusal="cant_delete_message")
+    team.delete_message(channel, post)
+    return pick(post, "channel", "ts")
+
+
+def _own_post(team: Team, args: Json, refusal: str) -> tuple[Channel, Json]:
     channel = writable(team, required(args, "channel"))
     post = channel.message(required(args, "ts"))
     if post.get("user") != BOT:
-        raise SlackError("cant_update_message")
-    if len(args.get("text", "")) > TEXT_LIMIT:
-        raise SlackError("msg_too_long")
-    changes = {"blocks": None} | content_of(args) | present({"metadata": metadata_of(args)})
-    team.edit_message(channel, post, changes)
-    return pick(post, "channel", "ts", "text") | {"message": omit(post, "channel")}
+        raise SlackError(refusal)
+    return channel, post
+
+
+def set_status(team: Team, args: Json) -> Json:
+    channel, thread = writable(team, required(args, "channel_id")), required(args, "thread_ts")
+    if not isinstance(args.get("status"), str):
+        raise SlackError("invalid_arguments", "missing required field: status")
+    if len(args.get("loading_messages", ())) > 10:
+        raise SlackError("invalid_arguments", "no more than 10 loading_messages are allowed")
+    if thread not in channel.messages:
+        raise SlackError("invalid_thread_ts")
+    expires = time.monotonic() + team.status_lifetime
+    team.statuses[channel.id, thread] = Status(args["status"], expires)
+    return {}
 
 
 def add_reaction(team: Team, args: Json) -> Json:

@@ -27,6 +27,7 @@ def fault_switches(team: Team) -> dict[str, Switch]:
         "Token is revoked": switch("revoked"),
         "History lags 10 s": switch("history_lag", on=10, off=0),
         "Uploads never show": switch("lose_share"),
+        "Downloads need a sign-in": switch("sign_in_page"),
     }
 
 

@@ -59,6 +59,8 @@ class Faults:
         self.down = False  # Every request gets an HTML 503. Sockets that are open stay so.
         self.revoked = False
         self.lose_share = False  # An upload succeeds and never shows in its channel.
+        self.sign_in_page = False  # A download gets it even with the right token.
+        self.redirect_downloads: str | None = None  # The URL that a download is sent on to.
         self.history_lag = 0.0  # Seconds before history and replies show a new message.
         self._sockets = sockets
         self._ordered: defaultdict[str, deque[Fault]] = defaultdict(deque)

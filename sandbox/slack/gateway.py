@@ -106,7 +106,7 @@ async def _arguments(request: web.Request) -> Json:
             args.update(await request.json())
         except (ValueError, TypeError):
             raise SlackError("invalid_json") from None
-    for name in ("blocks", "metadata", "files"):
+    for name in ("blocks", "metadata", "files", "view"):
         if isinstance(args.get(name), str):
             with suppress(ValueError):  # The method refuses it, with the code that fits.
                 args[name] = json.loads(args[name])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import chat, conversations, uploads
+from . import chat, conversations, files, uploads, views
 from .cast import BOT, BOT_ID, TEAM
 from .rates import HUNDREDS, TIER_2, TIER_3, TIER_4, Rate
 from .team import Team
@@ -45,7 +45,9 @@ def user_info(team: Team, args: Json) -> Json:
 
 METHODS = {
     "apps.connections.open": Method(open_connection, TIER_3),
+    "assistant.threads.setStatus": Method(chat.set_status, HUNDREDS, "chat:write"),
     "auth.test": Method(auth_test, HUNDREDS),
+    "chat.delete": Method(chat.delete, TIER_3, "chat:write"),
     "chat.postEphemeral": Method(chat.post_ephemeral, TIER_4, "chat:write"),
     "chat.postMessage": Method(chat.post_message, HUNDREDS, "chat:write"),
     "chat.update": Method(chat.update, TIER_3, "chat:write"),
@@ -55,8 +57,11 @@ METHODS = {
     "conversations.replies": Method(conversations.replies, TIER_3),
     "files.completeUploadExternal": Method(uploads.complete, TIER_4, "files:write"),
     "files.getUploadURLExternal": Method(uploads.begin, TIER_4, "files:write"),
+    "files.info": Method(files.info, TIER_4, "files:read"),
     "reactions.add": Method(chat.add_reaction, TIER_3, "reactions:write"),
     "reactions.remove": Method(chat.remove_reaction, TIER_2, "reactions:write"),
     "users.conversations": Method(conversations.joined, TIER_3),
     "users.info": Method(user_info, TIER_4, "users:read"),
+    "views.open": Method(views.open_modal, TIER_4),
+    "views.publish": Method(views.publish_home, TIER_4),
 }

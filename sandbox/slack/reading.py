@@ -28,7 +28,7 @@ def texts(tree: Any) -> list[str]:
 
 
 def text_of(message: Json) -> str:
-    """The text of a message's blocks, a line each, or else its `text`. Both in wire form."""
+    """The text of a message's or view's blocks, a line each, or else its `text`. In wire form."""
     if not message.get("blocks"):
         return str(message.get("text", ""))
     return "\n".join(_block_text(block) for block in message["blocks"])

@@ -12,8 +12,8 @@ SCOPE_FAMILY: dict[Kind, str] = {
     "mpim": "mpim",
 }
 SCOPES = frozenset(
-    {"app_mentions:read", "chat:write", "commands", "files:write", "reactions:write", "users:read"}
-    | {"im:write", "mpim:write"}
+    {"app_mentions:read", "chat:write", "commands", "reactions:write", "users:read"}
+    | {"files:read", "files:write", "im:write", "mpim:write"}
     | {f"{family}:{right}" for family in SCOPE_FAMILY.values() for right in ("history", "read")}
 )
 
@@ -25,6 +25,8 @@ class Rules:
         self.rate_limits = True
         self.page_size = 100  # A page ends here even when `limit` asks for more.
         self.ack_timeout = 3.0
+        self.trigger_lifetime = 3.0
+        self.status_lifetime = 120.0
         self.retry_delays: Sequence[float] = (0, 60, 300)
 
     def grants(self, scope: str) -> bool:

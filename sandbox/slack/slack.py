@@ -1,7 +1,7 @@
 """The sandbox as a test or the demo drives it: people act, and what the app did is read back."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from http import HTTPStatus
@@ -13,15 +13,16 @@ from aiohttp.typedefs import Handler
 
 from ..loopback import serve
 from ..page.routes import Page
-from . import reading, uploads
+from . import files, reading, uploads
 from .activity import is_set_within
 from .cast import GENERAL, YOU
 from .controls import fault_actions, fault_switches
+from .forms import Entry, Errors
 from .gateway import Gateway, error_page
 from .interactions import Interactions
 from .sockets import Envelope
 from .team import Team, callback
-from .wire import Json
+from .wire import Json, present
 
 T = TypeVar("T")
 
@@ -50,6 +51,7 @@ class Slack(Team):
         app.router.add_route("*", "/api/{method}", self._gateway.handle)
         app.router.add_get("/link", self._unless_down(self.sockets.accept))
         app.router.add_post("/upload/{id}", self._unless_down(partial(uploads.receive, self)))
+        app.router.add_get(files.DOWNLOAD_ROUTE, self._unless_down(partial(files.download, self)))
         app.router.add_post("/respond/{id}", self._unless_down(self._interactions.respond))
         app.add_routes(Page(self).routes())
         self._running.push_async_callback(self.activity.stop)
@@ -89,6 +91,31 @@ class Slack(Team):
         fields = {"user": user, "text": text, "client_msg_id": str(uuid4()), "thread_ts": thread}
         return self.add_message(self.channel(channel), fields | extra_fields)
 
+    def upload(
+        self, name: str, content: bytes, mimetype: str | None = None, user: str = YOU
+    ) -> Json:
+        """Store a person's file, and describe it for the `files` of a message."""
+        id = self.add_file(name, user, mimetype)
+        self.files[id].content, self.files[id].completed = content, True
+        return files.describe(self, id)
+
+    def share(
+        self,
+        name: str,
+        content: bytes,
+        text: str = "",
+        mimetype: str | None = None,
+        user: str = YOU,
+        channel: str = GENERAL,
+        thread: str | None = None,
+        *,
+        slack_connect: bool = False,
+    ) -> Json:
+        """Post a file as a person. Over Slack Connect, only files.info tells what it is."""
+        file = self.upload(name, content, mimetype, user)
+        shown = files.stub(file) if slack_connect else file
+        return self.say(text, user, channel, thread, subtype="file_share", files=[shown])
+
     def edit(self, channel: str, ts: str, text: str) -> None:
         place = self.channel(channel)
         self.edit_message(place, place.message(ts), {"text": text})
@@ -114,9 +141,32 @@ class Slack(Team):
         """Run a slash command and return its ack's payload, which the user is also shown."""
         return await self._interactions.command(command, text, user, self.channel(channel))
 
-    async def tap(self, channel: str, ts: str, label: str, user: str = YOU) -> None:
-        """Tap a button on a post or an ephemeral message, and wait for the ack."""
-        await self._interactions.tap(self.channel(channel), ts, label, user)
+    async def tap(self, channel: str, ts: str, label: str, user: str = YOU, nth: int = 0) -> None:
+        """Tap a message's button, the `nth` of those with this label, and wait for the ack."""
+        await self._interactions.tap(self.channel(channel), ts, label, user, nth)
+
+    def open_home(self, user: str = YOU) -> Envelope:
+        event = {"type": "app_home_opened", "user": user, "channel": self.dm(user), "tab": "home"}
+        return self.push(present(event | {"event_ts": self.next_ts(), "view": self.home(user)}))
+
+    def home(self, user: str = YOU) -> Json | None:
+        return self.homes.get(user)
+
+    async def tap_home(self, label: str, user: str = YOU, nth: int = 0) -> None:
+        await self._interactions.tap_view(_shown(self.home(user), "Home tab"), label, user, nth)
+
+    def modal(self, user: str = YOU) -> Json | None:
+        return self.modals.get(user)
+
+    async def tap_modal(self, label: str, user: str = YOU, nth: int = 0) -> None:
+        await self._interactions.tap_view(_shown(self.modal(user), "modal"), label, user, nth)
+
+    async def submit(self, values: Mapping[str, Entry], user: str = YOU) -> Errors:
+        """Fill in the modal by `block_id` and submit it. It stays open if errors are returned."""
+        return await self._interactions.submit(_shown(self.modal(user), "modal"), values, user)
+
+    async def close_modal(self, user: str = YOU) -> None:
+        await self._interactions.close(_shown(self.modal(user), "modal"), user)
 
     def reset_sockets(self) -> None:
         """Cut every socket with no goodbye."""
@@ -152,6 +202,8 @@ class Slack(Team):
                 text = self.text_of(message)[:200]
                 lines.append(f"{channel.id} {ts}{thread} {author}: {text!r}{marks}")
         lines += [f"Ephemeral: {self.text_of(each)[:200]!r}" for each in self.ephemerals[-5:]]
+        for user, view in [*self.homes.items(), *self.modals.items()]:
+            lines.append(f"{view['type'].title()} of {user}: {self.text_of(view)[:400]!r}")
         lines += [f"Call: {call.method} -> {call.outcome}" for call in self.calls[-20:]]
         return "\n".join(lines)
 
@@ -162,3 +214,9 @@ class Slack(Team):
             return await handler(request)
 
         return guarded
+
+
+def _shown(view: Json | None, what: str) -> Json:
+    if view is None:
+        raise LookupError(f"The app has shown this person no {what}. Wait for it with `until`.")
+    return view

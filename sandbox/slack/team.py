@@ -1,5 +1,6 @@
 """The team's state, and the events that each change of it sends to the app."""
 
+import mimetypes
 import secrets
 import time
 from collections import defaultdict
@@ -18,8 +19,29 @@ from .wire import Json, SlackError, new_id, omit, pick, present
 @dataclass
 class File:
     name: str
+    mimetype: str
+    user: str
+    title: str = ""
     content: bytes | None = None  # None until it is uploaded.
     completed: bool = False
+
+
+@dataclass
+class Trigger:
+    """The right to open one modal for the person who has just acted."""
+
+    user: str
+    expires: float  # By `monotonic`.
+    exchanged: bool = False
+
+
+@dataclass(frozen=True)
+class Status:
+    text: str
+    expires: float  # By `monotonic`.
+
+
+Place = tuple[str | None, str | None]  # A channel and a thread, of which None means any.
 
 
 class Team(Rules):
@@ -34,11 +56,15 @@ class Team(Rules):
         self.channels = {channel.id: channel for channel in first_channels()}
         self.ephemerals: list[Json] = []  # The `user` of each is its only reader.
         self.files: dict[str, File] = {}
+        self.triggers: dict[str, Trigger] = {}
+        self.modals: dict[str, Json] = {}  # By user, as are the Home tabs.
+        self.homes: dict[str, Json] = {}
+        self.statuses: dict[Place, Status] = {}
         self.pings: list[str] = []
         self.activity = Activity()
         self.sockets = Sockets(self, self.activity)
         self.faults = Faults(self.sockets)
-        self._posts: defaultdict[tuple[str | None, str | None], list[Json]] = defaultdict(list)
+        self._posts: defaultdict[Place, dict[str, Json]] = defaultdict(dict)
         self._last_microsecond = 0
 
     def channel(self, id: str) -> Channel:
@@ -68,7 +94,18 @@ class Team(Rules):
 
     def posts(self, channel: str | None = None, thread: str | None = None) -> list[Json]:
         """The bot's messages in order, as they read now. None means any."""
-        return list(self._posts.get((channel, thread), ()))
+        return list(self._posts.get((channel, thread), {}).values())
+
+    def thread_status(self, channel: str, thread: str) -> str | None:
+        status = self.statuses.get((channel, thread))
+        return status.text if status and status.text and status.expires > time.monotonic() else None
+
+    def add_file(self, name: str, user: str, mimetype: str | None = None) -> str:
+        """Begin a file, of the type that its name suggests unless told, and return its id."""
+        id = new_id("F")
+        mimetype = mimetype or mimetypes.guess_type(name)[0] or "application/octet-stream"
+        self.files[id] = File(name, mimetype, user)
+        return id
 
     def next_ts(self) -> str:
         self._last_microsecond = max(time.time_ns() // 1000, self._last_microsecond + 1)
@@ -87,8 +124,9 @@ class Team(Rules):
     def add_post(self, channel: Channel, fields: Json, *, link_names: bool = False) -> Json:
         post = self.add_message(channel, {"user": BOT, "bot_id": BOT_ID, "app_id": APP} | fields)
         self.pings += notified(post, link_names=link_names)
-        for place in {(c, t) for c in (None, channel.id) for t in (None, post.get("thread_ts"))}:
-            self._posts[place].append(post)
+        self.statuses.pop((channel.id, post.get("thread_ts")), None)
+        for place in _places(post):
+            self._posts[place][post["ts"]] = post
         return post
 
     def add_ephemeral(self, channel: Channel, user: str, fields: Json) -> Json:
@@ -113,6 +151,8 @@ class Team(Rules):
         self._announce_mention(channel, message)
 
     def delete_message(self, channel: Channel, message: Json) -> None:
+        for place in _places(message):
+            self._posts.get(place, {}).pop(message["ts"], None)
         if "reply_count" in message:
             kept = pick(
                 message, "type", "ts", "channel", "thread_ts", "reply_count", "latest_reply"
@@ -146,6 +186,11 @@ class Team(Rules):
     def _publish(self, channel: Channel, scope: str, event: Json) -> None:
         if BOT in channel.members and self.grants(scope):
             self.sockets.publish(callback(event | {"channel": channel.id, "event_ts": event["ts"]}))
+
+
+def _places(post: Json) -> set[Place]:
+    threads = (None, post.get("thread_ts"))
+    return {(channel, thread) for channel in (None, post["channel"]) for thread in threads}
 
 
 def callback(event: Json) -> Json:

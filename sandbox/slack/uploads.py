@@ -4,10 +4,12 @@ import asyncio
 
 from aiohttp import web
 
+from .cast import BOT
 from .channel import Channel
 from .chat import writable
-from .team import File, Team
-from .wire import Json, SlackError, new_id, pick, required
+from .files import describe
+from .team import Team
+from .wire import Json, SlackError, pick, required
 
 SHARE_DELAY = 0.2
 
@@ -16,8 +18,7 @@ def begin(team: Team, args: Json) -> Json:
     name, length = required(args, "filename"), required(args, "length")
     if not length.isdecimal() or int(length) == 0:
         raise SlackError("invalid_arguments", "length must be greater than 0")
-    id = new_id("F")
-    team.files[id] = File(name)
+    id = team.add_file(name, BOT)
     return {"file_id": id, "upload_url": f"{team.url}/upload/{id}"}
 
 
@@ -45,14 +46,8 @@ def _complete(team: Team, entry: Json) -> Json:
     file = team.files.get(entry.get("id", ""))
     if file is None or file.content is None or file.completed:
         raise SlackError("file_not_found")
-    file.completed = True
-    return {
-        "id": entry["id"],
-        "name": file.name,
-        "title": entry.get("title", file.name),
-        "size": len(file.content),
-        "permalink": f"{team.url}/files/{entry['id']}",
-    }
+    file.title, file.completed = entry.get("title") or "", True
+    return describe(team, entry["id"])
 
 
 async def _share(team: Team, channel: Channel, fields: Json) -> None:

@@ -12,6 +12,7 @@ class SlackError(Exception):
     def __init__(self, code: str, *reasons: str, **details: Any) -> None:
         super().__init__(": ".join((code, *reasons)))
         self.code = code
+        self.reasons = reasons
         self.response: Json = {"ok": False, "error": code, **details}
         if reasons:
             self.response["response_metadata"] = {"messages": [f"[ERROR] {r}" for r in reasons]}
