@@ -23,7 +23,7 @@ class Surface:
 _ANYWHERE = frozenset({"actions", "context", "divider", "header", "rich_text", "section"})
 MESSAGE = Surface("a message", _ANYWHERE | {"markdown", "table"}, 50)
 MODAL = Surface("a modal", _ANYWHERE | {"input"}, 100)
-HOME = Surface("the Home tab", _ANYWHERE, 100)
+HOME = Surface("the Home tab", _ANYWHERE | {"table"}, 100)
 
 INPUT_LIMIT = 3_000
 _CONTROLS = ("button", "checkboxes", "plain_text_input", "radio_buttons")
