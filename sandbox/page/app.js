@@ -1,7 +1,9 @@
-// The address is `#CHANNEL` or `#CHANNEL/THREAD_TS`. The server streams the view of that place.
+// The address is `#home`, `#CHANNEL` or `#CHANNEL/THREAD_TS`. The server streams the view of that place.
 
-import { $, avatar, el, icon, sync } from "./dom.js";
-import { drawMessages, submitOnEnter } from "./messages.js";
+import { addComposer, labelComposer } from "./composer.js";
+import { $, avatar, el, icon, keepingPlace, sync } from "./dom.js";
+import { drawMessages } from "./messages.js";
+import { drawHome, drawModal, setUpViews } from "./views.js";
 
 const seen = {}; // How many messages each channel had when it was last open.
 let view, stream, toastTimer;
@@ -11,30 +13,36 @@ function watch() {
   stream?.close();
   stream = new EventSource(`view?${new URLSearchParams({ user: $("#user").value, channel, thread })}`);
   stream.onmessage = (event) => draw(JSON.parse(event.data));
+  // Not before the first view, which fills in the list of people.
+  if (channel === "home") stream.addEventListener("message", () => act({ do: "open_home" }), { once: true });
   stream.onerror = () => drawConnection("The sandbox has stopped", false);
 }
 
 function toast(text) {
-  Object.assign($("#toast"), { textContent: text, hidden: false });
+  $("#toast").textContent = text;
+  $("#toast").hidePopover(); // Showing it anew puts it above a modal.
+  $("#toast").showPopover();
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").hidden = true), 5000);
+  toastTimer = setTimeout(() => $("#toast").hidePopover(), 5000);
 }
 
-/** Ask the sandbox to do something here, as the chosen person. Says whether it was done. */
+/** Ask the sandbox to do something here, as the chosen person. Gives its answer, or false. */
 async function act(request) {
   const body = JSON.stringify({ user: $("#user").value, channel: view.channel.id, ...request });
   const response = await fetch("act", { method: "POST", body }).catch(() => null);
   if (!response?.ok) toast(response ? await response.text() : "The sandbox has stopped.");
-  return response?.ok;
+  return Boolean(response?.ok) && response.json();
 }
 
 function draw(next) {
-  if (next.channel.id !== view?.channel.id) $("#channel .messages").replaceChildren();
+  if (next.channel.id !== view?.channel.id || view.home) $("#channel .messages").replaceChildren();
   if (next.thread?.ts !== view?.thread?.ts) $("#thread .messages").replaceChildren();
   view = next;
-  seen[view.channel.id] = view.channel.count;
+  if (!view.home) seen[view.channel.id] = view.channel.count;
   drawSidebar();
+  drawHome(view.home);
   drawPanes();
+  drawModal(view.modal);
 }
 
 function drawConnection(text, connected) {
@@ -46,9 +54,10 @@ function drawSidebar() {
   drawConnection(view.connected ? "Bot connected" : "Bot offline", view.connected);
   const links = view.channels.map((channel) => ({
     ...channel,
-    current: channel.id === view.channel.id,
+    current: !view.home && channel.id === view.channel.id,
     unread: Math.max(channel.count - (seen[channel.id] ?? 0), 0),
   }));
+  $("#home-link").ariaCurrent = view.home && "page";
   sync($("#channels"), links.filter((link) => !link.direct), channelLink);
   sync($("#directs"), links.filter((link) => link.direct), channelLink);
   sync($("#switches"), Object.keys(view.switches), faultSwitch);
@@ -78,10 +87,10 @@ function faultButton(label) {
 }
 
 function drawPanes() {
-  const { channel, thread } = view;
+  const { channel, thread, home } = view;
   const place = channel.direct ? channel.title : `#${channel.title}`;
-  document.title = `${place} · wakeline sandbox`;
-  $("#title").replaceChildren(icon(channel.kind), channel.title);
+  document.title = `${home ? "Home" : place} · wakeline sandbox`;
+  $("#title").replaceChildren(icon(home ? "home" : channel.kind), home ? "Home" : channel.title);
   $("#members").title = channel.members.join(", ");
   sync($("#members"), channel.members, avatar);
   $("#thread").hidden = !thread;
@@ -95,8 +104,12 @@ function drawPanes() {
     link: !message.ephemeral && `#${channel.id}/${message.ts}`,
     open: message.ts === thread?.ts,
   }));
-  drawMessages($("#channel"), messages, act);
-  drawMessages($("#thread"), thread?.messages ?? [], act);
+  keepingPlace($("#channel"), () => drawMessages($("#channel"), messages, act));
+  keepingPlace($("#thread"), () => {
+    const status = thread?.messages[0].status;
+    Object.assign($("#thread-status"), { textContent: status, hidden: !status });
+    drawMessages($("#thread"), thread?.messages ?? [], act);
+  });
 }
 
 function hint({ kind, members }) {
@@ -105,31 +118,12 @@ function hint({ kind, members }) {
   return `${start} to start a conversation, or try /wakeline help.`;
 }
 
-function labelComposer(pane, label) {
-  Object.assign($(":scope > form textarea", pane), { placeholder: label, ariaLabel: label });
-}
-
-function addComposer(pane, thread) {
-  const form = pane.appendChild($("#composer").content.firstElementChild.cloneNode(true));
-  const input = $("textarea", form);
-  input.onkeydown = submitOnEnter;
-  $(".mention-bot", form).onclick = () => {
-    input.setRangeText(`@${view.bot} `, input.selectionStart, input.selectionEnd, "end");
-    input.focus();
-  };
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const text = input.value;
-    input.value = "";
-    $(".scroll", pane).scrollTop = $(".scroll", pane).scrollHeight;
-    if (text.trim() && !(await act({ do: "send", text, thread: thread() }))) input.value ||= text;
-  };
-}
-
-addComposer($("#channel"), () => null);
-addComposer($("#thread"), () => view.thread.ts);
-for (const slot of document.querySelectorAll("[data-icon]")) slot.append(icon(slot.dataset.icon));
-for (const toggle of ["#menu", "#scrim", "#channels", "#directs"]) {
+const send = (thread) => (text, files) => act({ do: "send", text, files, thread: thread() });
+addComposer($("#channel"), () => view.bot, send(() => null));
+addComposer($("#thread"), () => view.bot, send(() => view.thread.ts));
+setUpViews(act);
+for (const slot of document.querySelectorAll("[data-icon]")) slot.prepend(icon(slot.dataset.icon));
+for (const toggle of ["#menu", "#scrim", "#home-link", "#channels", "#directs"]) {
   $(toggle).addEventListener("click", () => {
     document.body.classList.toggle("menu-open", toggle === "#menu");
   });

@@ -1,10 +1,7 @@
-"""A message's content as a tree of elements."""
+"""A message's or a view's content as a tree of elements."""
 
-from typing import Any
-
-from .markup import Names, Node, element, emoji, link, markdown, mrkdwn, token
-
-Json = dict[str, Any]
+from .inputs import field
+from .markup import Json, Names, Node, element, emoji, link, markdown, mrkdwn, token, with_emoji
 
 _CONTAINERS = {
     "rich_text": "div",
@@ -32,6 +29,8 @@ def _render(part: Json, names: Names) -> Node:
             return element("div", markdown(text, names), class_="markdown")
         case {"type": "mrkdwn", "text": text}:
             return element("div", mrkdwn(text, names))
+        case {"type": "plain_text", "text": text} if part.get("emoji", True):
+            return element("span", [with_emoji(text)])
         case {"type": "plain_text" | "raw_text", "text": text}:
             return element("span", [text])
         case {"type": "header", "text": text}:
@@ -39,10 +38,16 @@ def _render(part: Json, names: Names) -> Node:
         case {"type": "divider"}:
             return element("hr")
         case {"type": "section"}:
-            inside = [part.get("text"), *part.get("fields", ()), part.get("accessory")]
-            return element("div", each([inner for inner in inside if inner]), class_="section")
+            words = each([part["text"]] if "text" in part else [])
+            if "fields" in part:
+                words.append(element("div", each(part["fields"]), class_="fields"))
+            accessory = each([part["accessory"]] if "accessory" in part else [])
+            return element("div", [element("div", words), *accessory], class_="section")
         case {"type": "button", "text": {"text": label}}:
-            return element("button", [label], class_=f"tap {part.get('style', '')}", value=label)
+            style = f"tap {part.get('style', '')}"
+            return element("button", [with_emoji(label)], type="button", class_=style, value=label)
+        case {"type": "input"}:
+            return field(part, lambda text: _render(text, names))
         case {"type": "table", "rows": rows}:
             cells = ([element("td", [cell]) for cell in each(row)] for row in rows)
             return element("table", [element("tr", row) for row in cells])

@@ -6,22 +6,32 @@ The page builds its DOM from these trees and parses no HTML, so text can only ev
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
+Json = dict[str, Any]
 Node: TypeAlias = (
     "str | tuple[str, dict[str, str], list[Node]]"  # Text, or tag, attributes, inside.
 )
 Names = Mapping[str, str]  # The names of users and channels, by id.
 
 EMOJI = {
+    "bell": "🔔",
     "eyes": "👀",
+    "gear": "⚙️",
     "hourglass_flowing_sand": "⏳",
     "large_green_circle": "🟢",
+    "large_yellow_circle": "🟡",
+    "lock": "🔒",
+    "memo": "📝",
+    "moneybag": "💰",
+    "no_bell": "🔕",
     "no_entry_sign": "🚫",
+    "question": "❓",
+    "raised_hand": "✋",
     "red_circle": "🔴",
     "rotating_light": "🚨",
     "warning": "⚠️",
@@ -31,6 +41,10 @@ EMOJI = {
 URL = r"""https?://[^\s<>]*[^\s<>.,;:!?)'"*_~`]"""
 
 _STYLES = {"*": "strong", "_": "em", "~": "s"}
+_DIFF_LINE = re.compile(
+    r"(?P<heading>diff |index |(?:---|\+\+\+) (?:[ab]/|/dev/null))"
+    r"|(?P<hunk>@@)|(?P<added>\+)|(?P<removed>-)"
+)
 _MENTION = re.compile(r"<([@#!][^<>\n]+)>")
 _MRKDWN = re.compile(
     r"```\n?(?P<fence>(?s:.+?))\n?```\n?"
@@ -54,6 +68,10 @@ def link(url: str, children: list[Node]) -> Node:
 
 def emoji(name: str) -> str:
     return EMOJI.get(name, f":{name}:")
+
+
+def with_emoji(text: str) -> str:
+    return re.sub(r":(\w+):", lambda code: emoji(code[1]), text)
 
 
 def unescape(text: str) -> str:
@@ -97,7 +115,7 @@ def _formatted(found: re.Match[str], names: Names) -> Node:
 def _prose(text: str) -> list[Node]:
     """Text in which bare URLs become links and known short codes become emoji."""
     return [
-        link(part, [part]) if index % 2 else re.sub(r":(\w+):", lambda code: emoji(code[1]), part)
+        link(part, [part]) if index % 2 else with_emoji(part)
         for index, part in enumerate(re.split(f"({URL})", text))
         if part
     ]
@@ -130,6 +148,11 @@ def _children(parent: SyntaxTreeNode, names: Names) -> list[Node]:
     return [node for child in parent.children for node in _convert(child, names)]
 
 
+def _diff_line(line: str) -> Node:
+    kind = _DIFF_LINE.match(line)
+    return element("span", [f"{line}\n"], class_=str(kind.lastgroup) if kind else "")
+
+
 def _convert(node: SyntaxTreeNode, names: Names) -> list[Node]:
     children = _children(node, names)
     match node.type:
@@ -142,6 +165,8 @@ def _convert(node: SyntaxTreeNode, names: Names) -> list[Node]:
             return ["\n"]
         case "code_inline":
             return [element("code", [node.content])]
+        case "fence" if node.info.strip() == "diff":
+            return [element("pre", map(_diff_line, node.content.splitlines()), class_="diff")]
         case "fence" | "code_block":
             return [element("pre", [node.content.removesuffix("\n")])]
         case "link":

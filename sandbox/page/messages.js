@@ -1,34 +1,10 @@
+import { build, clock, taps } from "./blocks.js";
+import { submitOnEnter } from "./composer.js";
 import { $, avatar, el, icon, sync } from "./dom.js";
 
 const RUN_SECONDS = 300; // One author's messages this close together share a heading.
 
-const format = (seconds, options) => new Date(seconds * 1000).toLocaleString([], options);
-const clock = (seconds) => format(seconds, { timeStyle: "short" });
 const count = (number, one, many) => `${number} ${number === 1 ? one : many}`;
-
-/** Fill in the placeholders of Slack's `<!date^…>`, in the reader's own time zone. */
-function date(seconds, template) {
-  const day = (when) => format(when, { dateStyle: "medium" });
-  return template.replace(/{(\w+)}/g, (_, name) => {
-    if (name === "time_secs") return format(seconds, { timeStyle: "medium" });
-    if (!name.startsWith("date")) return clock(seconds);
-    const today = name.endsWith("pretty") && day(seconds) === day(Date.now() / 1000);
-    return today ? "today" : day(seconds);
-  });
-}
-
-function build(node) {
-  if (typeof node === "string") return node;
-  const [tag, attributes, children] = node;
-  if (tag === "time") return el(tag, {}, date(attributes["data-epoch"], attributes["data-format"]));
-  return el(tag, attributes, children.map(build));
-}
-
-export function submitOnEnter(event) {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  event.target.form.requestSubmit();
-}
 
 function editForm(message, act) {
   const close = () => form.remove();
@@ -68,9 +44,14 @@ function tools(message, act) {
   );
 }
 
-function fileCard({ id, title, size }) {
+function fileCard({ id, title, size, picture }) {
+  const href = `files/${encodeURIComponent(id)}`;
+  if (picture) {
+    const caption = el("small", { "aria-hidden": true }, title);
+    return el("a", { class: "picture", href, target: "_blank" }, caption, el("img", { src: href, alt: title }));
+  }
   const kilobytes = el("small", {}, `${Math.ceil(size / 1000)} kB`);
-  const link = { class: "file", href: `files/${encodeURIComponent(id)}`, target: "_blank" };
+  const link = { class: "file", href, target: "_blank" };
   return el("a", link, icon("file"), el("span", {}, el("strong", {}, title), kilobytes));
 }
 
@@ -85,9 +66,7 @@ function threadSummary({ link, replies, repliers, latestReply }) {
 }
 
 function article(message, act) {
-  const tap = ({ target }) => {
-    if (target.matches(".tap")) act({ do: "tap", ts: message.ts, label: target.value });
-  };
+  const tap = taps(act, { do: "tap", ts: message.ts });
   const reactions = Object.entries(message.reactions).map(([name, emoji]) =>
     el("span", { class: "reaction", title: `:${name}:` }, emoji, el("small", {}, "1")),
   );
@@ -112,15 +91,13 @@ function article(message, act) {
       message.edited && el("small", {}, "(edited)"),
       message.files.map(fileCard),
       el("footer", {}, reactions, message.link && message.replies && threadSummary(message)),
+      message.link && message.status && el("a", { class: "working", href: message.link }, message.status),
     ),
     tools(message, act),
   );
 }
 
-/** Draw a pane's messages. A reader who was at the end stays there; any other is left in place. */
 export function drawMessages(pane, messages, act) {
-  const scroll = $(".scroll", pane);
-  const atEnd = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 40;
   const items = messages.map((message, at) => {
     const before = messages[at - 1];
     const continues =
@@ -137,5 +114,4 @@ export function drawMessages(pane, messages, act) {
     $(`[data-ts="${edited}"] .body`, pane)?.before(editor);
     $("textarea", editor).focus();
   }
-  if (atEnd) scroll.scrollTop = scroll.scrollHeight;
 }

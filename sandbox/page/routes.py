@@ -2,15 +2,16 @@
 
 import asyncio
 import json
+from base64 import b64decode
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from .blocks import Json
 from .composer import to_wire
-from .view import View, tokens_of
+from .markup import Json
+from .view import PICTURES, View, tokens_of
 
 if TYPE_CHECKING:
     from ..slack import Slack
@@ -19,7 +20,7 @@ FOLDER = Path(__file__).parent
 REDRAW_PAUSE = 0.05  # A burst of changes costs one redraw.
 SWITCH_POLL = 0.5  # A switch can be flipped from outside Slack, which signals no change.
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
@@ -46,9 +47,8 @@ class Page:
         file = self._slack.files.get(request.match_info["id"])
         if file is None:
             raise web.HTTPNotFound
-        return web.Response(
-            body=file.content, content_type="text/plain", charset="utf-8", headers=HEADERS
-        )
+        kind = file.mimetype if file.mimetype in PICTURES else "text/plain; charset=utf-8"
+        return web.Response(body=file.content, headers=HEADERS | {"Content-Type": kind})
 
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         place = [request.query.get(name, "") for name in ("user", "channel", "thread")]
@@ -69,33 +69,49 @@ class Page:
 
     async def _act(self, request: web.Request) -> web.StreamResponse:
         try:
-            await self._do(await request.json())
+            result = await self._do(await request.json())
         except Exception as error:  # Whatever went wrong, the person who asked is the one to tell.
             return web.Response(status=400, text=str(error), headers=HEADERS)
         self._slack.activity.changed()
-        return web.Response(status=204)
+        return web.json_response(result, headers=HEADERS)
 
-    async def _do(self, act: Json) -> None:
+    async def _do(self, act: Json) -> Json:
         slack = self._slack
         match act:
             case {"do": "send", "text": str(text), "user": user, "channel": channel}:
-                await self._send(text, user, channel, act.get("thread"))
+                await self._send(text, user, channel, act.get("thread"), act.get("files", []))
             case {"do": "edit", "text": str(text), "channel": channel, "ts": ts}:
                 slack.edit(channel, ts, to_wire(text, tokens_of(slack)))
             case {"do": "delete", "channel": channel, "ts": ts}:
                 slack.delete(channel, ts)
             case {"do": "tap", "label": label, "user": user, "channel": channel, "ts": ts}:
-                await slack.tap(channel, ts, label, user)
+                await slack.tap(channel, ts, label, user, act["nth"])
+            case {"do": "open_home", "user": user}:
+                slack.open_home(user)
+            case {"do": "tap_home", "label": label, "user": user, "nth": nth}:
+                await slack.tap_home(label, user, nth)
+            case {"do": "tap_modal", "label": label, "user": user, "nth": nth}:
+                await slack.tap_modal(label, user, nth)
+            case {"do": "submit", "values": dict(values), "user": user}:
+                return {"errors": await slack.submit(values, user)}
+            case {"do": "close_modal", "user": user}:
+                await slack.close_modal(user)
             case {"do": "switch", "label": label, "on": bool(on)}:
                 slack.switches[label].set(on)
             case {"do": "action", "label": label}:
                 await slack.actions[label]()
             case _:
                 raise ValueError("The sandbox does not know that request. Reload the page.")
+        return {}
 
-    async def _send(self, text: str, user: str, channel: str, thread: str | None) -> None:
-        if not text.startswith("/"):
-            self._slack.say(to_wire(text.strip(), tokens_of(self._slack)), user, channel, thread)
+    async def _send(
+        self, text: str, user: str, channel: str, thread: str | None, attached: list[Json]
+    ) -> None:
+        wire = to_wire(text.strip(), tokens_of(self._slack))
+        if files := [self._upload(each, user) for each in attached]:
+            self._slack.say(wire, user, channel, thread, subtype="file_share", files=files)
+        elif not text.startswith("/"):
+            self._slack.say(wire, user, channel, thread)
         elif thread:
             raise ValueError(
                 "Slack has no commands in threads. Start with a space to send it as text."
@@ -103,3 +119,7 @@ class Page:
         else:
             command, *arguments = text.split(maxsplit=1)
             await self._slack.command(command, "".join(arguments), user, channel)
+
+    def _upload(self, attached: Json, user: str) -> Json:
+        content = b64decode(attached["url"].partition(";base64,")[2])
+        return self._slack.upload(attached["name"], content, attached["mimetype"], user)

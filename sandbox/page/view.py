@@ -2,15 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from .blocks import Json, render
+from .blocks import render
 from .composer import BROADCASTS, Tokens, to_typed
-from .markup import emoji
+from .markup import Json, emoji
 
 if TYPE_CHECKING:
     from ..slack import Slack
     from ..slack.channel import Channel
 
 NEWEST = 200  # How many messages a pane shows.
+HOME = "home"  # In an address, in place of a channel.
+PICTURES = {"image/gif", "image/jpeg", "image/png", "image/webp"}  # An SVG could hold a script.
 
 
 def tokens_of(slack: "Slack") -> Tokens:
@@ -31,6 +33,7 @@ class View:
             id: each for id, each in slack.channels.items() if self._user in each.members
         }
         self._channel = self._joined.get(channel) or next(iter(self._joined.values()))
+        self._at_home = channel == HOME
         self._parent = self._channel.messages.get(thread)
         self._names = slack.users | {id: each.name for id, each in slack.channels.items()}
         self._tokens = tokens_of(slack)
@@ -45,9 +48,22 @@ class View:
             "channels": [self._summary(channel) for channel in self._joined.values()],
             "messages": self._pane(self._channel.history, None),
             "thread": self._parent and self._thread(self._parent),
+            "home": self._home() if self._at_home else None,
+            "modal": self._modal(),
             "switches": {label: switch.get() for label, switch in slack.switches.items()},
             "actions": list(slack.actions),
         }
+
+    def _home(self) -> Json:
+        view = self._slack.home(self._user)
+        return {"body": render(view, self._names) if view else []}
+
+    def _modal(self) -> Json | None:
+        view = self._slack.modal(self._user)
+        if view is None:
+            return None
+        labels = {name: view[name]["text"] for name in ("title", "submit", "close") if name in view}
+        return labels | {"id": view["id"], "body": render(view, self._names)}
 
     def _summary(self, channel: "Channel") -> Json:
         others = sorted(self._name(member) for member in channel.members - {self._user})
@@ -78,22 +94,36 @@ class View:
     def _message(self, message: Json) -> Json:
         author = message.get("user", "")
         replies = self._channel.replies.get(message["ts"], [])
+        status = self._slack.thread_status(self._channel.id, message["ts"])
         mine = author == self._user
         return {
             "ts": message["ts"],
             "author": self._name(author),
             "app": author == self._slack.bot_user,
             "deleted": message.get("subtype") == "tombstone",
-            "edited": "edited" in message,
+            "edited": "edited" in message and "blocks" not in message,
             "draft": to_typed(message.get("text", ""), self._tokens) if mine else None,
             "body": render(message, self._names),
-            "files": message.get("files", []),
+            "files": [self._file(each) for each in message.get("files", ())],
+            "status": status and f"{self._name(self._slack.bot_user)} {status}",
             "reactions": {
                 each["name"]: emoji(each["name"]) for each in message.get("reactions", ())
             },
             "replies": len(replies),
             "repliers": list(dict.fromkeys(self._name(reply.get("user", "")) for reply in replies)),
             "latestReply": message.get("latest_reply"),
+        }
+
+    def _file(self, shown: Json) -> Json:
+        """People see the file itself, even where the app is given only a stub."""
+        file = self._slack.files.get(shown.get("id", ""))
+        if file is None:
+            return {"id": "", "title": shown.get("name", "File"), "size": 0, "picture": False}
+        return {
+            "id": shown["id"],
+            "title": file.title or file.name,
+            "size": len(file.content or b""),
+            "picture": file.mimetype in PICTURES,
         }
 
     def _name(self, user: str) -> str:

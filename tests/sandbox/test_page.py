@@ -200,3 +200,164 @@ async def test_new_messages_scroll_into_view_unless_the_reader_has_scrolled_up(s
     slack.say("one more")
     await expect(messages).to_have_count(61)
     await expect(messages.first).to_be_in_viewport()
+
+
+def plain(text):
+    return {"type": "plain_text", "text": text}
+
+
+def field(label, type, **element):
+    control = {"type": type, "action_id": "it", **element}
+    return {"type": "input", "block_id": label, "label": plain(label), "element": control}
+
+
+def rows(*values):
+    return [
+        {"type": "section", "text": plain(value), "accessory": RETRY | {"value": value}}
+        for value in values
+    ]
+
+
+@pytest.fixture(params=[390, 1280], ids=["phone", "desktop"])
+async def sized(request, page):
+    await page.set_viewport_size({"width": request.param, "height": 800})
+    return page
+
+
+@pytest.fixture
+async def dialog(slack, page, bolt):
+    """A modal with each kind of input, opened by a command."""
+    slack.trigger_lifetime = 30
+    options = [{"text": plain(name.title()), "value": name} for name in ("red", "blue")]
+    blocks = [
+        field("Reason", "plain_text_input", multiline=True),
+        field("Best", "radio_buttons", options=options, initial_option=options[1]),
+        field("Allowed", "checkboxes", options=options) | {"optional": True},
+        *rows("again"),
+    ]
+    view = {"type": "modal", "callback_id": "ask", "title": plain("Ask"), "submit": plain("Answer")}
+
+    @bolt.command("/wake")
+    async def wake(ack, command, client):
+        await ack()
+        await client.views_open(trigger_id=command["trigger_id"], view=view | {"blocks": blocks})
+
+    await write(page, "Message #general", "/wake")
+    dialog = page.get_by_role("dialog", name="Ask")
+    await expect(dialog).to_be_visible()
+    return dialog
+
+
+async def test_a_modal_shows_errors_keeps_its_entries_and_submits(slack, sized, dialog, bolt):
+    answers = []
+
+    @bolt.view("ask")
+    async def answered(ack, view):
+        answers.append({id: inside["it"] for id, inside in view["state"]["values"].items()})
+        if len(answers) == 1:
+            await ack(response_action="errors", errors={"Best": "No."})
+        else:
+            await ack()
+
+    submit = dialog.get_by_role("button", name="Answer")
+    await submit.click()
+    await expect(dialog.get_by_role("alert")).to_have_text("Please complete this required field.")
+    await dialog.get_by_role("textbox", name="Reason").fill("not\non prod")
+    await dialog.get_by_role("group", name="Allowed").get_by_role("checkbox", name="Red").check()
+    slack.say("something else changes")
+    await expect(sized.locator("article")).to_have_count(1)
+    await submit.click()
+    await expect(dialog.get_by_role("alert")).to_have_text("No.")
+    await dialog.get_by_role("radio", name="Red").check()
+    await submit.click()
+    await expect(dialog).to_be_hidden()
+    assert [each["Best"]["selected_option"]["value"] for each in answers] == ["blue", "red"]
+    assert answers[1]["Reason"]["value"] == "not\non prod"
+    assert [each["value"] for each in answers[1]["Allowed"]["selected_options"]] == ["red"]
+
+
+async def test_a_modals_own_button_works_and_escape_closes_it(slack, page, dialog, bolt):
+    taps = []
+
+    @bolt.action("retry")
+    async def retry(ack, body):
+        taps.append(body["view"]["callback_id"])
+        await ack()
+
+    await dialog.get_by_role("button", name="Retry").click()
+    assert await slack.until(lambda: taps) == ["ask"]
+    await page.keyboard.press("Escape")
+    await expect(dialog).to_be_hidden()
+    assert slack.modal() is None
+
+
+async def test_home_is_live_and_each_person_has_their_own(slack, page, bolt, client):
+    async def publish(user, *values):
+        await client.views_publish(user_id=user, view={"type": "home", "blocks": rows(*values)})
+
+    @bolt.event("app_home_opened")
+    async def opened(event):
+        await publish(event["user"], *{YOU: ["first", "second"], STRANGER: ["none"]}[event["user"]])
+
+    @bolt.action("retry")
+    async def retry(ack, action):
+        await ack()
+        await publish(YOU, f"retried {action['value']}")
+
+    for number in range(40):
+        slack.say(f"message {number}")
+    await page.set_viewport_size({"width": 390, "height": 800})
+    menu = page.get_by_role("button", name="Channels and faults")
+    home = page.get_by_role("region", name="Home")
+    await menu.click()
+    await page.get_by_role("link", name="Home").click()
+    await home.get_by_role("button", name="Retry").nth(1).click()
+    await expect(home).to_contain_text("retried second")
+    await expect(page.get_by_role("textbox")).to_have_count(0)
+    await menu.click()
+    await page.get_by_label("Writing as").select_option("stranger")
+    await expect(home).to_contain_text("none")
+    await page.get_by_role("link", name="general").click()
+    await expect(page.get_by_text("message 39")).to_be_in_viewport()
+
+
+async def test_attachments_can_be_sent_without_text_and_only_pictures_show_inline(slack, sized):
+    png = await sized.screenshot(clip={"x": 0, "y": 0, "width": 300, "height": 20})
+    files = [
+        {"name": "shot.png", "mimeType": "image/png", "buffer": png},
+        {"name": "wrong.txt", "mimeType": "text/plain", "buffer": b"no"},
+        {"name": "logo.svg", "mimeType": "image/svg+xml", "buffer": b"<svg/>"},
+    ]
+    await sized.get_by_role("button", name="Attach a file").set_input_files(files)
+    await sized.get_by_role("button", name="Remove wrong.txt").click()
+    await sized.get_by_role("button", name="Send").click()
+    message = await newest(slack, GENERAL)
+    assert (message["subtype"], message["text"]) == ("file_share", "")
+    assert [slack.files[each["id"]].content for each in message["files"]] == [png, b"<svg/>"]
+    await expect(sized.get_by_role("img", name="shot.png")).to_have_js_property("naturalWidth", 300)
+    await expect(sized.get_by_role("listitem")).to_have_count(0)
+    async with sized.expect_popup() as popup:
+        await sized.get_by_role("link", name="logo.svg").click()
+    await expect((await popup.value).locator("body")).to_have_text("<svg/>")
+
+
+@pytest.mark.filterwarnings("ignore:assistant.threads.setStatus is deprecated")
+async def test_a_threads_status_gives_way_to_a_card_with_a_diff_that_fits(slack, sized, client):
+    thread = slack.say("fix it")["ts"]
+    await sized.goto(f"{slack.page_url}#{GENERAL}/{thread}")
+    await client.assistant_threads_setStatus(channel_id=GENERAL, thread_ts=thread, status="is busy")
+    status = sized.get_by_role("status", name="Thread status")
+    await expect(status).to_have_text("wakeline is busy")
+    styles = ("primary", "danger")
+    buttons = [{"type": "button", "text": plain(style), "style": style} for style in styles]
+    blocks = [
+        {"type": "markdown", "text": f"```diff\n--- a/x\n+++ b/x\n same\n-old\n+{'w' * 200}\n```"},
+        {"type": "actions", "elements": [*buttons, RETRY]},
+    ]
+    await client.chat_postMessage(channel=GENERAL, thread_ts=thread, text="x", blocks=blocks)
+    await expect(status).to_be_hidden()
+    await expect(sized.locator(".diff .removed")).to_have_text(["-old"])
+    distinct = "(all, name) => new Set(all.map((each) => getComputedStyle(each)[name])).size"
+    assert await sized.locator(".diff span").evaluate_all(distinct, "color") == 4
+    assert await sized.locator(".actions button").evaluate_all(distinct, "backgroundColor") == 3
+    assert await sized.locator(".diff").evaluate("pre => pre.scrollWidth <= pre.clientWidth")
