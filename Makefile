@@ -20,7 +20,7 @@ run: .venv/installed ## Run the bot on your own Slack (see docs/setup.md)
 	@$(BIN)/wakeline run $(ARGS)
 
 test: .venv/installed-dev ## Run the tests
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev ## Check style and types
 	$(BIN)/ruff check .

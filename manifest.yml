@@ -17,9 +17,11 @@ features:
     - command: /wake
       description: Retry now whatever is waiting, or give an agent a message
       usage_hint: "[agent] [text]"
+      should_escape: true
     - command: /wakeline
       description: Any wakeline command
       usage_hint: help
+      should_escape: true
 oauth_config:
   scopes:
     bot:

@@ -56,7 +56,6 @@ async def running(kind: type[Rig] = Rig) -> AsyncIterator[Rig]:
     """A bot that is connected and at rest, on its default settings."""
     with TemporaryDirectory(prefix="wakeline-bench-") as folder:
         async with kind(Path(folder)) as rig:
-            rig.env["CLAUDE_CODE_TMPDIR"] = folder
             await rig.start()
             await rig.slack.until(lambda: rig.slack.connected, 60)
             await rest(rig)

@@ -1,29 +1,55 @@
-"""The local API, on a Unix socket that only its owner can open."""
+"""The local API. All of it is on a Unix socket that only its owner can open.
 
+What other systems call is also on TCP, if the settings say so, and there only with the token.
+"""
+
+import hmac
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, TypeVar
 from uuid import uuid4
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from ..comms.body import code
+from ..comms.policy import Interval, spoken
+from ..queue import ledger, watched
 from ..queue.inbox import Arrival
 from ..queue.store import Store, StoreError, Tx
-from . import routing
-from .commands import Ask, Commands, Reply
+from . import alertmanager, routing
+from .commands.ask import Ask, Commands, Reply
 from .masking import Mask
 from .paths import UserError
 from .slack import events
 from .slack.characters import escape
 from .slack.team import Team
 
+LARGEST_REQUEST = 16 * 2**20
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=events.LONGEST_TEXT)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+M = TypeVar("M", bound=BaseModel)
+
 
 class Command(BaseModel):
     verb: str
-    argument: Annotated[str, Field(max_length=events.LONGEST_TEXT)] = ""
+    argument: Text = ""
+
+
+class News(BaseModel):
+    title: Name
+    text: Annotated[Text, Field(min_length=1)]
+    kind: Literal["update", "question", "resumed"] = "update"
+
+
+class Heartbeat(BaseModel):
+    name: Name
+    every: Interval | None = None
+    off: bool = False
 
 
 class Api:
@@ -32,34 +58,63 @@ class Api:
         self._commands = commands
         self._team = team
         self._mask = mask
+        self._public = [web.post("/alerts", self._route(alertmanager.Webhook, _alerts))]
+        self._private = [
+            web.post("/commands", self._route(Command, self._obey)),
+            web.post("/notify", self._route(News, _notify)),
+            web.post("/beat", self._route(Heartbeat, _beat)),
+        ]
 
     @asynccontextmanager
-    async def serving(self, path: Path) -> AsyncIterator[None]:
-        app = web.Application()
-        app.router.add_post("/commands", self._command)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
+    async def on_socket(self, path: Path) -> AsyncIterator[None]:
+        app = web.Application(client_max_size=LARGEST_REQUEST)
+        app.add_routes([*self._public, *self._private])
+        async with _serving(
+            app, lambda runner: web.UnixSite(runner, path), f"{path}", "WAKELINE_SOCKET"
+        ):
+            path.chmod(0o600)
             try:
-                await web.UnixSite(runner, path).start()
-                path.chmod(0o600)
-            except OSError as error:
-                raise UserError(f"cannot listen on {path} ({error}): set WAKELINE_SOCKET") from None
-            yield
-        finally:
-            await runner.cleanup()
-            path.unlink(missing_ok=True)
+                yield
+            finally:
+                path.unlink(missing_ok=True)
 
-    async def _command(self, request: web.Request) -> web.Response:
-        try:
-            reply = await self._store.run(
-                self._obey, Command.model_validate_json(await request.read())
-            )
-            status = 200 if reply.ok else 400
-        except ValidationError as error:
-            reply, status = Reply(events.problem(error), ok=False), 400
-        except StoreError as error:
-            reply, status = Reply(str(error), ok=False), 503
+    @asynccontextmanager
+    async def on_tcp(self, address: str, token: str) -> AsyncIterator[None]:
+        @web.middleware
+        async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+            given = request.headers.get("Authorization", "").encode(errors="replace")
+            if hmac.compare_digest(given, f"Bearer {token}".encode()):
+                return await handler(request)
+            return self._respond(Reply("Send WAKELINE_API_TOKEN as a Bearer token.", ok=False), 401)
+
+        app = web.Application(client_max_size=LARGEST_REQUEST, middlewares=[guard])
+        app.add_routes(self._public)
+        host, _, port = address.rpartition(":")
+        async with _serving(
+            app,
+            lambda runner: web.TCPSite(runner, host.strip("[]"), int(port)),
+            address,
+            "api.listen",
+        ):
+            yield
+
+    def _route(self, shape: type[M], job: Callable[[Tx, M], Reply]) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                reply = await self._store.run(job, shape.model_validate_json(await request.read()))
+            except web.HTTPRequestEntityTooLarge:
+                return self._respond(
+                    Reply(f"The most is {LARGEST_REQUEST // 2**20} MiB.", ok=False), 413
+                )
+            except ValidationError as error:
+                return self._respond(Reply(events.problem(error), ok=False), 400)
+            except StoreError as error:
+                return self._respond(Reply(str(error), ok=False), 503)
+            return self._respond(reply, 200 if reply.ok else 400)
+
+        return handle
+
+    def _respond(self, reply: Reply, status: int) -> web.Response:
         answer = {"ok": reply.ok, "text": self._mask(reply.text), **reply.data}
         return web.json_response(answer, status=status)
 
@@ -69,9 +124,49 @@ class Api:
             key=f"command:{uuid4().hex}",
             channel=self._team.home,
             thread="",
-            author=next(iter(self._commands.slack.allow), ""),
+            author=self._team.first_person,
             text=escape(command.argument),
             written_at=time.time(),
         )
         here = routing.place(tx, said.channel, "", said.written_at).conversation
         return self._commands.run(tx, Ask(command.verb, said, here, anywhere=True))
+
+
+@asynccontextmanager
+async def _serving(
+    app: web.Application, site: Callable[[web.AppRunner], web.BaseSite], where: str, setting: str
+) -> AsyncIterator[None]:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await site(runner).start()
+        except OSError as error:
+            raise UserError(f"cannot listen on {where} ({error}): change {setting}") from None
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def _alerts(tx: Tx, hook: alertmanager.Webhook) -> Reply:
+    alertmanager.receive(tx, hook)
+    return Reply("Stored.")
+
+
+def _notify(tx: Tx, news: News) -> Reply:
+    ref = f"e{ledger.news(tx, news.kind, news.title, news.text)}"
+    return Reply(f"Noted. `why {ref}` tells what becomes of it.", {"entry": ref})
+
+
+def _beat(tx: Tx, beat: Heartbeat) -> Reply:
+    name = code(beat.name)
+    if beat.off:
+        known = watched.remove_beat(tx, beat.name)
+        return Reply(
+            f"No longer watching {name}." if known else f"{name} is not watched.", ok=known
+        )
+    before = (each.every for each in watched.all_beats(tx) if each.name == beat.name)
+    if not (every := beat.every or next(before, None)):
+        return Reply(f"Say how often {name} beats, as in `--every 5m`.", ok=False)
+    watched.put_beat(tx, beat.name, every)
+    return Reply(f"Heard {name}. The next beat is due in {spoken(every)}.")

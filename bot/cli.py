@@ -48,17 +48,47 @@ def demo(
     raise typer.Exit(run(live=live))
 
 
+@app.command()
+def notify(
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="Markdown, or - for stdin.")],
+    title: Annotated[str, typer.Option(help="The workspace. Default: this folder's name.")] = "",
+    question: Annotated[bool, typer.Option("--question", help="Post now, and ping.")] = False,
+    resumed: Annotated[bool, typer.Option("--resumed", help="Drop what is held back.")] = False,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell the feed something from a script. A workspace pings once in 15 minutes at most."""
+    text = sys.stdin.buffer.read().decode(errors="replace") if words == ["-"] else " ".join(words)
+    kind = "question" if question else "resumed" if resumed else "update"
+    _call(config, as_json, "/notify", title=title or Path.cwd().name or "/", text=text, kind=kind)
+
+
+@app.command()
+def beat(
+    name: Annotated[str, typer.Argument(help="The job.")],
+    every: Annotated[str | None, typer.Option(help="How often it beats, as in 5m.")] = None,
+    off: Annotated[bool, typer.Option("--off", help="Stop watching it.")] = False,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say that a job is alive. If it stops saying so, someone is paged."""
+    _call(config, as_json, "/beat", name=name, every=every, off=off)
+
+
+def _call(config: Path | None, as_json: bool, route: str, **body: object) -> None:
+    reply = client.post(paths.socket_file(paths.settings_file(config)), route, body)
+    text = json.dumps(reply, indent=2) if as_json else client.for_terminal(reply["text"])
+    typer.echo(text, err=not (reply["ok"] or as_json))
+    raise typer.Exit(0 if reply["ok"] else 1)
+
+
 def _add_verb(name: str, verb: Verb) -> None:
     def command(
         words: Annotated[list[str] | None, typer.Argument(metavar=verb.usage, hidden=True)] = None,
         config: Config = None,
         as_json: AsJson = False,
     ) -> None:
-        socket = paths.socket_file(paths.settings_file(config))
-        reply = client.post(socket, "/commands", {"verb": name, "argument": " ".join(words or ())})
-        text = json.dumps(reply, indent=2) if as_json else client.for_terminal(reply["text"])
-        typer.echo(text, err=not (reply["ok"] or as_json))
-        raise typer.Exit(0 if reply["ok"] else 1)
+        _call(config, as_json, "/commands", verb=name, argument=" ".join(words or ()))
 
     app.command(name, help=f"{verb.summary}.")(command)
 

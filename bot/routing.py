@@ -30,8 +30,11 @@ def place(tx: Tx, channel: str, thread: str, time: float) -> Place:
         return Place(conversation, following=last.kind == "person", entered=True)
     if thread and (post := outbox.by_ref(tx, f"{channel}:{thread}")):
         return Place(conversations.find(tx, post.conversation_id), post.agent, following=True)
-    root = inbox.find(tx, f"{channel}:{thread}") if thread else None  # A DM's top-level message.
-    return Place(conversations.find(tx, root.conversation_id) if root else None)
+    root = inbox.find(tx, f"{channel}:{thread}") if thread else None
+    if root is None:
+        return Place()
+    # A command that the bot answered there, or a message at a DM's top level.
+    return Place(conversations.find(tx, root.conversation_id), following=root.kind == "command")
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,13 @@ from .masking import Mask, secrets_in
 from .paths import UserError
 from .settings import Settings
 
+SHORTEST_API_TOKEN = 8
 FILE = "secrets.env"
 TOKENS = {
     "SLACK_BOT_TOKEN": ("xoxb-", "OAuth & Permissions"),
     "SLACK_APP_TOKEN": ("xapp-", "Basic Information > App-Level Tokens"),
 }
-NAMES = (*TOKENS, "WAKELINE_API_TOKEN", "PAGERDUTY_ROUTING_KEY")
+NAMES = (*TOKENS, "WAKELINE_API_TOKEN", "PAGERDUTY_ROUTING_KEY", "WAKELINE_DEADMAN_URL")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,26 @@ class Secrets:
     @property
     def app_token(self) -> str:
         return self.values["SLACK_APP_TOKEN"]
+
+    @property
+    def api_token(self) -> str:
+        if len(token := self.values.get("WAKELINE_API_TOKEN", "")) < SHORTEST_API_TOKEN:
+            raise UserError(
+                f"api.listen needs a WAKELINE_API_TOKEN of {SHORTEST_API_TOKEN} characters or "
+                "more: make one with `openssl rand -hex 24`"
+            )
+        return token
+
+    @property
+    def routing_key(self) -> str:
+        return self.values.get("PAGERDUTY_ROUTING_KEY", "")
+
+    @property
+    def deadman_url(self) -> str:
+        url = self.values.get("WAKELINE_DEADMAN_URL", "")
+        if url and not url.startswith(("https://", "http://")):
+            raise UserError("WAKELINE_DEADMAN_URL is not a URL: copy the whole ping address")
+        return url
 
     def mask(self, settings: Settings) -> Mask:
         """Hides these, and whatever looks like a secret in an agent's environment."""

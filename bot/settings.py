@@ -22,7 +22,9 @@ from pydantic_core import ErrorDetails
 from ..comms.policy import (
     DAY,
     MINUTE,
+    Delay,
     DeliveryPolicy,
+    FeedPolicy,
     Interval,
     OutagePolicy,
     PostingPolicy,
@@ -78,12 +80,22 @@ AgentName = Annotated[
         'cannot name an agent: use lower-case letters, digits, - and _, and not "all" or "c12"',
     ),
 ]
+Address = Annotated[
+    str,
+    _shaped(
+        r"\S+:([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d)", 'is not like "127.0.0.1:8787"'
+    ),
+]
 Located = Annotated[Path, AfterValidator(_located)]
 
 
 class SlackSettings(Section):
     allow: list[Member]
     oncall_channel: Channel | None = None
+    feed_channel: Channel | None = None
+    oncall: (
+        Annotated[str, _shaped(r"[UWS][A-Z0-9]+", "is not the id of a member or a group")] | None
+    ) = None
     command: SlashCommand = "/wakeline"
     status_command: SlashCommand = "/agentstatus"
     wake_command: SlashCommand = "/wake"
@@ -104,6 +116,17 @@ class StoreSettings(Section):
     @property
     def path(self) -> Path:
         return Path(self.url.removeprefix(SQLITE))
+
+
+class ApiSettings(Section):
+    listen: Address | None = None
+
+
+class PagerDutySettings(Section):
+    url: Annotated[str, _shaped(r"https?://\S+", "is not a URL")] = (
+        "https://events.pagerduty.com/v2/enqueue"
+    )
+    ack_within: Delay = 15 * MINUTE
 
 
 class AgentSettings(Section):
@@ -127,6 +150,9 @@ class Settings(Section):
     delivery: DeliveryPolicy = DeliveryPolicy()
     posting: PostingPolicy = PostingPolicy()
     outage: OutagePolicy = OutagePolicy()
+    feed: FeedPolicy = FeedPolicy()
+    pagerduty: PagerDutySettings = PagerDutySettings()
+    api: ApiSettings = ApiSettings()
 
     @model_validator(mode="after")
     def _one_agent_a_channel(self) -> Self:

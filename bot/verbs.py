@@ -1,6 +1,7 @@
 """The one table of verbs that Slack and the CLI share."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 
@@ -15,7 +16,7 @@ VERBS: Mapping[str, Verb] = {
     "status": Verb("What needs you, what is working and what is waiting", bare=True),
     "wake": Verb(
         "Retry now whatever is waiting or parked, and pass on the text if there is any",
-        "[AGENT | c12] [TEXT]",
+        "[AGENT | c12 | all] [TEXT]",
         bare=True,
     ),
     "stop": Verb(
@@ -24,8 +25,15 @@ VERBS: Mapping[str, Verb] = {
         bare=True,
     ),
     "new": Verb("Start afresh, without the conversation's memory", "[c12] [TEXT]"),
+    "brief": Verb("What finished, what needs you and what was held back", "[24h]", bare=True),
+    "why": Verb("What happened to a message or a post, and why", "[LINK | c12 | p5 | o3 | e7]"),
+    "ack": Verb("Acknowledge a page, or all that are open", "[o3]", bare=True),
+    "oncall": Verb("See who is on call, or hand over", "[@person | @group | me]"),
+    "silence": Verb("Page for nothing, or not for one thing, for a while", "2h [NAME] | off"),
     "help": Verb("How to talk to the bot", bare=True),
 }
+
+_TARGET = re.compile(r"all|[cepo]\d+")
 
 
 def first_word(text: str) -> tuple[str, str]:
@@ -42,12 +50,22 @@ def from_slash(command: str, text: str, names: Mapping[str, str]) -> tuple[str, 
     return verb or "help", argument
 
 
-def from_message(text: str, names: Mapping[str, str]) -> tuple[str, str] | None:
-    """The verb and argument of a message that begins `/VERB` or `!VERB`, or is a bare verb."""
+def from_message(
+    text: str, names: Mapping[str, str], agents: Collection[str], *, addressed: bool
+) -> tuple[str, str] | None:
+    """The verb and argument of a message, if it is a command. `addressed`: it is for the bot."""
     word, rest = first_word(text)
-    if word.startswith(("/", "!")):
-        verb, argument = from_slash(f"/{word[1:]}", rest, names)
-        # "/status returns a 500" is about the user's own product.
-        return (verb, argument) if verb in VERBS and (VERBS[verb].usage or not argument) else None
-    word = word.rstrip(".!?")
-    return (word, "") if not rest and word in VERBS and VERBS[word].bare else None
+    if not word.startswith(("/", "!")):
+        verb, argument = word.rstrip(".!?"), rest.lower().rstrip(".!")
+        if not addressed or verb not in VERBS:
+            return None
+        targeted = VERBS[verb].usage and (argument in agents or _TARGET.fullmatch(argument))
+        return (verb, argument) if targeted or (VERBS[verb].bare and not rest) else None
+    slash = f"/{word[1:]}"
+    verb, argument = from_slash(slash, rest, names)
+    if verb not in VERBS or (argument and not VERBS[verb].usage):
+        return None
+    # "/new returns a 500" is about the user's product, and "!new release" may be for anyone.
+    prose = "TEXT" in VERBS[verb].usage and argument and not _TARGET.fullmatch(argument)
+    surely_ours = word in names or (addressed and word.startswith("!"))
+    return (verb, argument) if surely_ours or not prose else None

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -9,16 +10,29 @@ import aiohttp
 from ..agents.claude import ClaudeAgent
 from ..agents.session import Agent, Profile
 from ..comms.delivery import Delivery
-from ..comms.loops import Supervisor
-from ..comms.outages import Outages
+from ..comms.feed import Feed
+from ..comms.loops import Bell, Supervisor
+from ..comms.outages import alerts
+from ..comms.outages.checks import Checks
+from ..comms.outages.pager import Check, Pager
+from ..comms.outages.probing import Prober
+from ..comms.outages.tracking import SLACK, Outages
+from ..comms.outages.unstored import UnstoredPage
+from ..comms.outages.vigil import Vigil
+from ..comms.policy import MINUTE
 from ..comms.pool import Pool
-from ..comms.posting import Poster
-from ..comms.probing import Prober
+from ..comms.posting import Destination, Poster
 from ..comms.turns import Turns
-from ..queue.store import Store
-from . import paths, secrets
+from ..queue import outbox
+from ..queue.store import Store, Tx
+from . import paging, paths, secrets
 from .api import Api
-from .commands import Commands
+from .commands.ask import Commands
+from .commands.brief import Brief
+from .commands.oncall import OnCall
+from .commands.status import Status
+from .commands.why import why
+from .commands.work import Work
 from .routing import Router
 from .secrets import Secrets
 from .settings import Settings
@@ -32,7 +46,6 @@ from .slack.sender import SlackDestination
 from .slack.socket import Socket
 from .slack.team import Team
 from .slack.web import Web
-from .status import Status
 
 
 class Bot:
@@ -45,38 +58,17 @@ class Bot:
         http: aiohttp.ClientSession,
     ) -> None:
         self.store = store
-        self.supervisor = supervisor = Supervisor()
-        self.mask = mask = own.mask(settings)
-        self._file = file
-
-        web = Web(own.bot_token, http, settings.posting)
-        self.team = team = Team(web, store, settings)
-
-        # From the inbox to an agent.
+        self.settings = settings
+        self.supervisor = Supervisor()
+        self.mask = own.mask(settings)
+        self.web = Web(own.bot_token, http, settings.posting)
+        self.team = Team(self.web, store, settings)
         self.outages = Outages(_agents(file, settings), settings.outage, settings.delivery)
-        self.turns = Turns(self.outages, settings.delivery)
-        self.source = SlackSource(web, team)
-        spares = {name: agent.spares for name, agent in settings.agents.items()}
-        self.pool = Pool(store, self.outages, spares, settings.sessions)
-        self.delivery = Delivery(store, self.pool, self.turns, self.source, supervisor)
-        self.prober = Prober(store, self.outages, supervisor)
-
-        # From the outbox to people.
-        slack = SlackDestination(web, team, mask, settings.posting)
-        self.poster = Poster(store, slack, settings.posting, supervisor)
-        self.reactions = Reactions(web, store)
-
-        # From people to the inbox.
-        router = Router(list(settings.agents), team.agent_of, self._plain)
-        status = Status(self.outages, self._problems, team.link)
-        self.commands = Commands(status, self.outages, router, settings.slack)
-        intake = Intake(team, self.commands)
-        self.app = SlackApp(web, store, intake, mask, supervisor)
-        self.socket = Socket(self.app, web, team, own.app_token, supervisor)
-        self.catch_up = CatchUp(web, store, intake, settings.slack)
-        self.socket.on_connect = self.catch_up.bell.ring
-        self.catch_up.on_found = self.socket.should_have_pushed
-        self.api = Api(store, self.commands, team, mask)
+        self._file, self._own, self._http = file, own, http
+        self._wire_delivery()
+        self._wire_posting()
+        self._wire_paging()
+        self._wire_intake()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -85,23 +77,93 @@ class Bot:
             stack.push_async_callback(self.pool.close_all)
             stack.push_async_callback(self.socket.close)
             stack.push_async_callback(self.supervisor.close)
-            await stack.enter_async_context(self.api.serving(paths.socket_file(self._file)))
+            await stack.enter_async_context(self.api.on_socket(paths.socket_file(self._file)))
+            if address := self.settings.api.listen:
+                await stack.enter_async_context(self.api.on_tcp(address, self._own.api_token))
             await self.socket.start()
             await self.pool.start(self.supervisor)
-            self.delivery.start()
-            self.poster.start()
-            self.prober.start()
+            for part in (self.vigil, self.delivery, self.poster, self.prober):
+                part.start()
             self.reactions.start(self.supervisor)
             self.catch_up.start(self.supervisor)
+            self.store.listen("feed", (bell := Bell()).ring)
+            self.supervisor.loop("feed", partial(self.store.run, self.review_news), bell, MINUTE)
             yield
+
+    def review_news(self, tx: Tx) -> float | None:
+        self.brief.post_daily(tx, self.team.address(outbox.FEED))
+        return self.feed.review(tx)
+
+    def _wire_delivery(self) -> None:
+        """From the inbox to an agent."""
+        spares = {name: agent.spares for name, agent in self.settings.agents.items()}
+        self.pool = Pool(self.store, self.outages, spares, self.settings.sessions)
+        self.turns = Turns(self.outages, self.settings.delivery)
+        self.source = SlackSource(self.web, self.team)
+        self.delivery = Delivery(self.store, self.pool, self.turns, self.source, self.supervisor)
+
+    def _wire_posting(self) -> None:
+        """From the outbox to people."""
+        posting, url = self.settings.posting, self.settings.pagerduty.url
+        self._slack = SlackDestination(self.web, self.team, self.mask, posting)
+        self._pagerduty = paging.PagerDuty(
+            self._http, url, self._own.routing_key, self.store.owner, self.mask
+        )
+        self.poster = Poster(
+            self.store,
+            self._destination,
+            lambda tx: self.outages.holding(tx, SLACK),
+            posting,
+            self.supervisor,
+        )
+        self.reactions = Reactions(self.web, self.store)
+
+    def _wire_paging(self) -> None:
+        """From failures and news to the outbox."""
+        settings, own = self.settings, self._own
+        stored = Checks(self.outages, self.supervisor.failing.copy, lambda: self.vigil.awake_since)
+        checks: dict[str, Check] = {
+            "alert": alerts.check,
+            "beat": stored.beats,
+            "queue": stored.queue,
+            "socket": lambda tx: self.socket.check(tx),
+        }
+        ack_within = settings.pagerduty.ack_within if own.routing_key else None
+        oncall = settings.slack.oncall or self.team.first_person
+        self.pager = Pager(self.outages, checks, oncall, ack_within)
+        self.prober = Prober(self.store, self.pager, self.web.probe, self.supervisor)
+        self.web.on_failure = self.prober.doubt_slack
+        patience = settings.posting.timeout + settings.posting.settle
+        page = partial(UnstoredPage, self._destination, self.store.owner, patience, ack_within)
+        ping = partial(paging.ping, self._http, own.deadman_url) if own.deadman_url else None
+        self.vigil = Vigil(self.store, self.pager, page, ping, self.supervisor)
+        self.feed = Feed(settings.feed, self.pager.oncall)
+
+    def _wire_intake(self) -> None:
+        """From people and other systems to the inbox."""
+        store, web, team, slack = self.store, self.web, self.team, self.settings.slack
+        router = Router(list(self.settings.agents), team.agent_of, self._plain)
+        status = Status(self.outages, team.link)
+        work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
+        self.brief = Brief(status, self.settings.feed.brief_at)
+        handlers = (
+            *(status.status, work.wake, work.stop, work.new, self.brief.brief, why),
+            *(oncall.ack, oncall.oncall, oncall.silence, work.help),
+        )
+        self.commands = Commands({handler.__name__: handler for handler in handlers})
+        intake = Intake(team, self.commands, router, slack.slash_names)
+        self.app = SlackApp(web, store, intake, self.mask, self.supervisor)
+        self.socket: Socket = Socket(self.app, web, team, self._own.app_token, self.supervisor)
+        self.catch_up = CatchUp(web, store, intake, slack)
+        self.socket.on_connect = self.catch_up.bell.ring
+        self.catch_up.on_found = self.socket.should_have_pushed
+        self.api = Api(store, self.commands, team, self.mask)
+
+    def _destination(self, channel: str) -> Destination:
+        return self._pagerduty if channel == outbox.PAGERDUTY else self._slack
 
     def _plain(self, text: str) -> str:
         return self.mask(markup.readable(text, self.team.names))
-
-    def _problems(self) -> list[str]:
-        failing = self.supervisor.failing.copy()  # This runs on the store's thread.
-        loops = [self.mask(f"{name} is failing: {why}") for name, why in failing.items()]
-        return [*filter(None, [self.socket.problem]), *loops]
 
 
 def _agents(file: Path, settings: Settings) -> dict[str, Agent]:

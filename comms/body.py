@@ -19,7 +19,10 @@ class Body:
     buttons: tuple[Button, ...] = ()
 
     def stored(self) -> dict[str, Any]:
-        return vars(self) | {"buttons": [vars(button) for button in self.buttons]}
+        return vars(self) | {
+            "pings": list(self.pings),
+            "buttons": [vars(button) for button in self.buttons],
+        }
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Body":
@@ -41,6 +44,11 @@ def literal(text: str) -> str:
 
 def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def local_time(time: float) -> str:
+    """In a footer, a time that each reader sees in their own zone."""
+    return f"{{time:{time:.0f}}}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from ..queue import conversations, inbox, outages, outbox, sessions, turns
 from ..queue.conversations import Conversation
 from ..queue.store import Tx
-from .outages import Outages
+from .outages.tracking import SLACK, Outages
 
 Scope = Conversation | str | None  # One conversation, one agent's, or all.
+AFRESH: dict[str, Any] = {"attempts": 0, "resumes": 0, "failing_since": None, "next_try_at": 0.0}
 
 
 @dataclass
@@ -37,16 +39,15 @@ def wake(tx: Tx, scope: Scope, rules: Outages) -> Woken:
     """Skip every backoff once, and revive what is parked."""
     woken = Woken()
     agent = scope.agent if isinstance(scope, Conversation) else scope
-    for outage in rules.holding(tx, *([agent] if agent else rules.agents)):
+    for outage in rules.holding(tx, *([agent] if agent else [*rules.agents, SLACK])):
         outages.change(tx, outage, next_try_at=tx.now)
         woken.probes += 1
     for conversation in busy(tx, scope):
         queued = inbox.in_state(tx, conversation.id, "queued")
         waiting = [message for message in queued if message.next_try_at > tx.now]
-        inbox.move(tx, waiting, "queued", next_try_at=0.0)
+        inbox.move(tx, waiting, "queued", "woken", next_try_at=0.0)
         parked = inbox.in_state(tx, conversation.id, "parked")
-        afresh = {"attempts": 0, "resumes": 0, "failing_since": None, "next_try_at": 0.0}
-        inbox.move(tx, parked, "queued", **afresh, queued_at=tx.now)
+        inbox.move(tx, parked, "queued", "revived", **AFRESH, queued_at=tx.now)
         woken.retried += len(waiting)
         woken.revived += len(parked)
     for post in outbox.in_state(tx, "parked", "pending"):
@@ -64,7 +65,7 @@ def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
     for conversation in targets:
         unfinished = inbox.in_state(tx, conversation.id, *inbox.UNFINISHED)
         earlier = [message for message in unfinished if message.written_at <= as_of]
-        inbox.move(tx, earlier, "cancelled")
+        inbox.move(tx, earlier, "cancelled", "stopped")
         waiting = sum(message.state in ("queued", "parked") for message in earlier)
         done.dropped += waiting
         if turns.open_in(tx, conversation.id):

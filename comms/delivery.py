@@ -112,11 +112,18 @@ class Courier:
         return event
 
     async def _start(self, conversation: Conversation) -> None:
+        telling = asyncio.create_task(self._tell_of_the_wait(conversation))
         try:
             with suppress(Held):  # The next plan finds the outage.
                 await self._pool.open(conversation)
         except MemoryLost:
             await self._store.run(self._turns.forget, conversation)
+        finally:
+            telling.cancel()
+
+    async def _tell_of_the_wait(self, conversation: Conversation) -> None:
+        await asyncio.sleep(self._policy.tell_after)
+        await self._store.insist(self._turns.no_room, conversation)
 
     async def _deliver(self, order: Deliver, seat: Seat) -> None:
         conversation, turn = order.conversation, order.turn
@@ -124,6 +131,9 @@ class Courier:
             batch = [(message, await self._source.read(message)) for message in order.messages]
         except Unreadable as error:
             await self._settle(conversation, turn, Record("absent"), str(error))
+            return
+        if not self.mailbox.empty() and await self._stopping():
+            await self._settle(conversation, turn, Record("absent"))
             return
         prompt = compose(batch, remembered=conversation.memory is not None)
         if result := await self._follow(turn, prompt, seat):

@@ -36,6 +36,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.failing: dict[str, str] = {}  # The loops whose last step failed, and why.
         self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
 
     def loop(self, name: str, step: Step, bell: Bell, poll: float = POLL) -> None:
         """Run `step` now, whenever the bell rings, and at least every `poll` seconds."""
@@ -63,15 +64,18 @@ class Supervisor:
             self.failing.pop(name, None)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        if self._closed:  # What it was to do is on disk, for the next start.
+            work.close()
+            return
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._finished)
 
     async def close(self) -> None:
-        while self._tasks:  # A task may start another as it ends.
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.wait(self._tasks)
+        self._closed = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

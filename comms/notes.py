@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from uuid import uuid4
 
 from ..agents.session import Result
-from ..queue import inbox, outbox
+from ..queue import inbox, outbox, turns
 from ..queue.conversations import Conversation
-from ..queue.inbox import Message
+from ..queue.inbox import Arrival, Message
 from ..queue.store import Tx
 from .body import Body, Button, clipped, code, counted
 
@@ -15,6 +16,13 @@ DENIALS_SHOWN = 5
 
 MEMORY_LOST = Body(
     "I could not resume the agent's memory of this conversation, so it starts afresh from here."
+)
+NO_ROOM = Body(
+    "Every session is busy, so this waits for a free one. `status` shows what they are doing."
+)
+BACKGROUND_CUT = (
+    "Your session ended while you had background work, so that work was cut off, or your report "
+    "of it never reached the person. See how it stands, and tell them. Start nothing new."
 )
 
 
@@ -25,22 +33,40 @@ def tell(
     body: Body,
     kind: outbox.Kind = "note",
     key: str | None = None,
-) -> None:
+) -> int | None:
     """Queue a post in one of a conversation's threads."""
     channel = conversation.channel
-    outbox.add(tx, kind, channel, thread, body.stored(), key=key, conversation_id=conversation.id)
+    return outbox.add(
+        tx, kind, channel, thread, body.stored(), key=key, conversation_id=conversation.id
+    )
+
+
+def cue(tx: Tx, conversation: Conversation, text: str) -> None:
+    """Give a conversation's agent a message from the bot, to answer where it last did."""
+    last = turns.last_in(tx, conversation.id)
+    arrival = Arrival(
+        key=f"cue:{uuid4().hex}",
+        kind="cue",
+        conversation_id=conversation.id,
+        channel=conversation.channel,
+        thread=last.thread if last else conversation.thread,
+        author="wakeline",
+        text=text,
+        written_at=tx.now,
+    )
+    inbox.add(tx, arrival)
 
 
 def park(tx: Tx, conversation: Conversation, parked: Sequence[Message], why: str) -> None:
     """Set messages aside, and tell their senders once in each thread."""
-    inbox.move(tx, parked, "parked")
+    inbox.move(tx, parked, "parked", why)
     for thread in dict.fromkeys(message.thread for message in parked):
         there = [message for message in parked if message.thread == thread]
         text = (
             f"I could not get an answer to {counted(len(there), 'message')}: {why}\n\n"
             "Nothing is lost. Tap Retry or say `wake` to try again, or `stop` to drop it."
         )
-        senders = tuple(dict.fromkeys(message.author for message in there))
+        senders = tuple(dict.fromkeys(each.author for each in there if each.kind == "person"))
         retry = Button("Retry", f"wake {conversation.ref}")
         tell(tx, conversation, thread, Body(text, pings=senders, buttons=(retry,)))
 

@@ -1,6 +1,7 @@
 """The limits and intervals that the rules go by. Each class is a section of the settings."""
 
 import re
+from datetime import time
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
@@ -16,16 +17,18 @@ _UNITS = {
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]*)\s*")
 
 
-def seconds(value: object) -> object:
+def parse_duration(value: str) -> float:
     """Read `90s`, `5 min` or `1h30m`. A bare number is seconds."""
-    if not isinstance(value, str):
-        return value
     text = value.strip().lower()
     amounts = _AMOUNT.findall(text)
     units = {unit for _, unit in amounts}
     if not amounts or _AMOUNT.sub("", text) or units - set(_UNITS) or ("" in units and amounts[1:]):
         raise ValueError(f'"{value}" is not a duration: write it like "90s", "5m" or "1h30m"')
     return sum(float(number) * _UNITS[unit] for number, unit in amounts)
+
+
+def _if_text(value: object) -> object:
+    return parse_duration(value) if isinstance(value, str) else value
 
 
 def spoken(duration: float) -> str:
@@ -39,7 +42,7 @@ def spoken(duration: float) -> str:
     return " ".join(f"{amount} {unit}" for amount, unit in amounts if amount)
 
 
-Delay = Annotated[float, BeforeValidator(seconds), Field(ge=0, allow_inf_nan=False, strict=True)]
+Delay = Annotated[float, BeforeValidator(_if_text), Field(ge=0, allow_inf_nan=False, strict=True)]
 Interval = Annotated[Delay, Field(gt=0)]
 
 
@@ -49,6 +52,7 @@ class Section(BaseModel):
 
 class DeliveryPolicy(Section):
     confirm_within: Interval = 30.0
+    tell_after: Interval = MINUTE
     first_retry: Interval = 1.0
     longest_retry: Interval = 5 * MINUTE
     retry_for: Interval = 3 * HOUR
@@ -68,10 +72,18 @@ class OutagePolicy(Section):
     page_after: Delay = 2 * MINUTE
     healthy_after: Delay | None = None
     probe_every: Interval = MINUTE
+    stuck_after: Interval = 15 * MINUTE
+    absence_after: Interval = 10 * MINUTE
 
     @property
     def healthy_spell(self) -> float:
         return self.page_after if self.healthy_after is None else self.healthy_after
+
+
+class FeedPolicy(Section):
+    ping_every: Delay = 15 * MINUTE
+    every: Delay = MINUTE
+    brief_at: time | None = None
 
 
 class PostingPolicy(Section):

@@ -3,25 +3,29 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal
 from uuid import uuid4
 
 from ..agents import processes
 from ..agents.session import Event, Exited, Session, StartFailed
-from ..queue import sessions, turns
+from ..queue import conversations, ledger, sessions, turns
 from ..queue.conversations import Conversation
 from ..queue.store import Store, StoreError, Tx
+from . import notes
 from .loops import POLL, Bell, Supervisor
-from .outages import Outages
+from .outages.tracking import Outages
 from .policy import SessionPolicy
 
 log = logging.getLogger(__name__)
 
 # Starting a process takes a core for a moment, which the turn that took the spare has more need of.
 REFILL_AFTER = 0.15
+
+Ending = Literal["cut off", "closed when idle"] | None
 
 
 class Held(Exception):
@@ -127,7 +131,7 @@ class Pool:
         if markers:
             await processes.clear(*markers)
             with suppress(StoreError):  # The next start looks for them again, which does no harm.
-                await self._store.run(sessions.remove, *markers)
+                await self._store.run(_forget, markers, "cut off")
 
     async def _step(self) -> float | None:
         now = time.monotonic()
@@ -185,7 +189,8 @@ class Pool:
                     session = await self._outages.agents[seat.agent].start(seat.marker, memory)
                 except StartFailed as failure:
                     log.warning("agent %s cannot start: %s", seat.agent, failure)
-                    await self._store.insist(self._outages.fail, seat.agent, failure.trouble)
+                    found = self._outages.failure(seat.agent, failure.trouble)
+                    await self._store.insist(self._outages.fail, found)
                     raise Held from failure
         except BaseException:
             await self._remove(seat)
@@ -226,15 +231,16 @@ class Pool:
     async def _end(self, seat: Seat) -> None:
         if seat.warming:
             seat.warming.cancel()
+        ending: Ending = "cut off" if seat.exited or seat.session.busy else "closed when idle"
         try:
             await seat.session.close()
         finally:
-            await self._remove(seat)
+            await self._remove(seat, ending if seat.conversation_id else None)
 
-    async def _remove(self, seat: Seat) -> None:
+    async def _remove(self, seat: Seat, ending: Ending = None) -> None:
         try:
             with suppress(StoreError):
-                await self._store.run(sessions.remove, seat.marker)
+                await self._store.run(_forget, [seat.marker], ending)
         finally:
             self._seats.remove(seat)
             self._room.ring()
@@ -244,3 +250,12 @@ class Pool:
 
     def _spares_of(self, agent: str) -> list[Seat]:
         return [seat for seat in self._of(None) if seat.agent == agent and not seat.closing]
+
+
+def _forget(tx: Tx, markers: Sequence[str], ending: Ending) -> None:
+    for conversation_id in sessions.remove(tx, *markers):
+        conversation = conversations.get(tx, conversation_id)
+        if ending == "cut off" and not conversation.stopping:
+            notes.cue(tx, conversation, notes.BACKGROUND_CUT)
+    if ending:
+        ledger.housekeeping(tx, f"A session was {ending}")

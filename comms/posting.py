@@ -1,19 +1,22 @@
 """Posting: each part of each post exactly once, in order within its thread."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, Protocol
 
-from ..queue import outbox
+from ..queue import ledger, outbox
 from ..queue.outbox import Content, Part, Post
 from ..queue.store import Store, Tx
 from .body import Body, code
 from .loops import Bell, Supervisor
 from .pacing import backoff
-from .policy import PostingPolicy
+from .policy import DAY, PostingPolicy, spoken
 
 log = logging.getLogger(__name__)
 
 MOST_SENDS = 4  # Of a part that is never refused, and never found either.
+NOTABLE_WAIT = 1.0
 
 Fault = Literal[
     "later",  # Not done, and may work later: a rate limit, no connection.
@@ -42,57 +45,77 @@ class Destination(Protocol):
         """Take a turn to send and return 0, or else return how long until there is one."""
 
     async def send(self, post: Post, part: Part) -> str | None:
-        """Returns the part's ref, or None if only `find` can tell. Raises CallFailed."""
+        """Returns the part's ref, or None if only `find` can tell. Raises CallFailed.
+
+        The part of an edit comes with the ref of what it replaces.
+        """
 
     async def find(self, post: Post, part: Part) -> str | None:
         """The ref of a part that was perhaps posted, if it shows. Raises CallFailed."""
 
 
+Destinations = Callable[[str], Destination]  # By channel.
+
+
 class Poster:
     def __init__(
-        self, store: Store, destination: Destination, policy: PostingPolicy, supervisor: Supervisor
+        self,
+        store: Store,
+        destinations: Destinations,
+        slack_is_out: Callable[[Tx], object],
+        policy: PostingPolicy,
+        supervisor: Supervisor,
     ) -> None:
         self._store = store
-        self._destination = destination
+        self._destinations = destinations
+        self._slack_is_out = slack_is_out
         self._policy = policy
         self._supervisor = supervisor
         self._bell = Bell()
-        self._under_way: set[int] = set()
+        self._under_way: set[tuple[str, str, int | None]] = set()
 
     def start(self) -> None:
         self._store.listen("outbox", self._bell.ring)
         self._supervisor.loop("posting", self._step, self._bell)
 
+    def heads(self, tx: Tx) -> list[Post]:
+        heads = outbox.heads(tx)
+        if heads and self._slack_is_out(tx):
+            return [post for post in heads if post.channel == outbox.PAGERDUTY]
+        return heads
+
     async def _step(self) -> float | None:
         busy = set(self._under_way)  # As of before the read, which their outcomes may follow.
         waits = []
-        for post in await self._store.run(outbox.heads):
-            if post.id in busy:
+        for post in await self._store.run(self.heads):
+            if post.lane in busy:
                 continue
             wait = max(0.0, post.not_before - self._store.clock())
-            if wait := wait or self._destination.reserve(post):
+            if wait := wait or self._destinations(post.channel).reserve(post):
                 waits.append(wait)
             else:
-                self._under_way.add(post.id)
+                self._under_way.add(post.lane)
                 self._supervisor.spawn(self._work_on(post))
         return min(waits, default=None)
 
     async def _work_on(self, post: Post) -> None:
         try:
-            await self._supervisor.persevere(f"post {post.id}", lambda: self.advance(post))
+            await self._supervisor.persevere(f"post {post.ref}", lambda: self.advance(post))
         finally:
-            self._under_way.discard(post.id)
+            self._under_way.discard(post.lane)
             self._bell.ring()
 
     async def advance(self, post: Post) -> None:
         """Take a post's next part one step on: send it, or look for it."""
-        part = await self._store.run(self._claim, post)
+        if not (part := await self._store.run(self._claim, post.id)):
+            return
+        destination = self._destinations(post.channel)
         sending = part.state == "pending"
         started = self._store.clock()
         try:
-            ref = await (self._destination.send if sending else self._destination.find)(post, part)
+            ref = await (destination.send if sending else destination.find)(post, part)
         except CallFailed as failure:
-            log.warning("post %d to %s: %s (%s)", post.id, post.channel, failure, failure.fault)
+            log.warning("post %s to %s: %s (%s)", post.ref, post.channel, failure, failure.fault)
             await self._store.insist(self._failed, post, part, failure)
         else:
             if ref:
@@ -102,22 +125,38 @@ class Poster:
             else:
                 await self._store.insist(self._never_posted, post, part)
 
-    def _claim(self, tx: Tx, post: Post) -> Part:
+    def _claim(self, tx: Tx, post_id: int) -> Part | None:
         """The next part, as it was found. If that is `pending`, it is now ours to send."""
+        post = outbox.get(tx, post_id)  # It may have been revised or withdrawn since it was read.
+        if post.state != "pending":
+            return None
         parts = outbox.parts_of(tx, post.id)
-        parts = parts or outbox.add_parts(tx, post.id, self._destination.render(post))
+        if not parts and (waited := tx.now - max(post.created_at, post.not_before)) > NOTABLE_WAIT:
+            _record(tx, post, f"waited {spoken(waited)} for pacing, for Slack or for its thread")
+        parts = parts or outbox.add_parts(
+            tx, post.id, self._destinations(post.channel).render(post)
+        )
         part = next(part for part in parts if part.state != "posted")
-        if part.state == "pending":
-            lease_until = tx.now + self._policy.timeout + self._policy.settle
-            outbox.change_part(
-                tx, part.marker, state="sending", sent_at=tx.now, lease_until=lease_until
-            )
-        return part
+        if post.edits:
+            part = replace(part, ref=next((p.ref for p in outbox.parts_of(tx, post.edits)), None))
+        if part.state == "sending" and not post.edits:  # An edit does no harm twice.
+            return part
+        if not post.wanted or (post.edits and not part.ref):
+            self._close(tx, post, "withdrawn", "withdrawn: it was out of date before it went out")
+            return None
+        lease_until = tx.now + self._policy.timeout + self._policy.settle
+        outbox.change_part(
+            tx, part.marker, state="sending", sent_at=tx.now, lease_until=lease_until
+        )
+        return replace(part, state="pending")
 
     def _posted(self, tx: Tx, post: Post, part: Part, ref: str) -> None:
         outbox.change_part(tx, part.marker, state="posted", ref=ref)
-        done = outbox.parts_of(tx, post.id)[-1].marker == part.marker
-        outbox.change(tx, post.id, state="posted" if done else "pending", attempts=0, error=None)
+        if outbox.parts_of(tx, post.id)[-1].marker == part.marker:
+            found = ": a search found it" if part.state == "sending" else ""
+            self._close(tx, post, "posted", f"{post.kind} posted{found}")
+        else:
+            outbox.change(tx, post.id, attempts=0, error=None)
 
     def _never_posted(self, tx: Tx, post: Post, part: Part) -> None:
         if part.sends + 1 < MOST_SENDS:
@@ -137,6 +176,7 @@ class Poster:
         elif sending and failure.fault == "content":
             self._simplify(tx, post, part, str(failure))
         else:
+            ledger.record_once(tx, post.ref, f"put off: {code(str(failure))}", post.conversation_id)
             self._put_off(tx, post, failure)
 
     def _put_off(self, tx: Tx, post: Post, failure: CallFailed | None = None) -> None:
@@ -150,20 +190,37 @@ class Poster:
         outbox.change(tx, post.id, attempts=attempts, not_before=tx.now + wait, error=error)
 
     def _simplify(self, tx: Tx, post: Post, part: Part, error: str) -> None:
-        if plainer := self._destination.plainer(part.content):
+        if plainer := self._destinations(post.channel).plainer(part.content):
+            _record(tx, post, f"made plainer after {code(error)}")
             outbox.replace_part(tx, part, plainer)
         else:
             self._park(tx, post, error)
 
     def _park(self, tx: Tx, post: Post, error: str) -> None:
         """Set a post aside, so that its thread moves on, and say so once."""
-        log.error("post %d to %s is parked: %s", post.id, post.channel, error)
-        outbox.change(tx, post.id, state="parked", error=error)
-        if post.channel != outbox.ONCALL:
+        if post.edits:
+            self._close(tx, post, "withdrawn", f"withdrawn: {code(error)}")
+            return
+        log.error("post %s to %s is parked: %s", post.ref, post.channel, error)
+        self._close(tx, post, "parked", f"parked: {code(error)}", error)
+        if post.kind != "report":
             text = (
-                f"I cannot post in {code(post.channel)}: {code(error)}. What I had to say is kept. "
-                "Once that is mended (is the bot still in the channel?), say `wake`."
+                f"I cannot post to {code(post.channel)}: {code(error)}. What I had to say is "
+                "kept. Once that is mended (is the bot still in the channel?), say `wake`."
             )
             # One report a day for a channel, however many posts it refuses.
-            key = f"parked:{post.channel}:{error}:{tx.now // 86400:.0f}"
-            outbox.add(tx, "report", outbox.ONCALL, "", Body(text).stored(), key=key)
+            key = f"parked:{post.channel}:{error}:{tx.now // DAY:.0f}"
+            to = outbox.HOME if post.channel == outbox.ONCALL else outbox.ONCALL
+            outbox.add(tx, "report", to, "", Body(text).stored(), key=key)
+
+    def _close(
+        self, tx: Tx, post: Post, state: outbox.State, story: str, error: str | None = None
+    ) -> None:
+        outbox.change(tx, post.id, state=state, error=error)
+        _record(tx, post, story)
+        if post.kind == "page":
+            tx.notify("outages")  # What its outage says next depends on this.
+
+
+def _record(tx: Tx, post: Post, story: str) -> None:
+    ledger.record(tx, post.ref, story, post.conversation_id)

@@ -50,7 +50,9 @@ def compose(batch: Sequence[tuple[Message, Reading]], remembered: bool) -> str:
     sections = [CONTINUE] if taken else []
     for message, reading in taken:
         reminder = Reading(reading.author, clipped(reading.text, REMINDER_LENGTH))
-        sections.append(_section(message, reminder if remembered else reading))
+        sections.append(
+            _section(message, reminder if remembered and not message.edited_at else reading)
+        )
     if taken and len(taken) < len(batch):
         sections.append("Answer what has been written since, too:")
     sections += [_section(message, reading) for message, reading in batch if not message.taken]

@@ -1,6 +1,6 @@
 """What becomes of a message whose turn gave no answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..queue.inbox import Message
@@ -31,6 +31,10 @@ def fate(message: Message, setback: Setback, now: float, policy: DeliveryPolicy)
         return now + backoff(failures, policy.first_retry, policy.longest_retry)
 
     match setback:
+        case "absent" if message.state == "confirmed":
+            # Its word and its record disagree. It is sent again, but something may have run.
+            again = fate(message, "cut", now, policy)
+            return replace(again, taken=message.taken)
         case "absent":
             since = now if message.failing_since is None else message.failing_since
             attempts = message.attempts + 1

@@ -5,14 +5,14 @@ from itertools import takewhile
 from uuid import uuid4
 
 from ..agents.session import Record, Result
-from ..queue import conversations, inbox, turns
+from ..queue import conversations, inbox, ledger, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from ..queue.store import Tx
 from ..queue.turns import Turn
 from . import notes
 from .body import Body, counted
-from .outages import Outages
+from .outages.tracking import Outages
 from .policy import DeliveryPolicy, spoken
 from .pool import Seat
 from .retry import Setback, fate
@@ -82,7 +82,7 @@ class Turns:
             why = f"the agent {notes.detail(conversation.agent)} is no longer in the settings."
             notes.park(tx, conversation, queued, why)
             return Wait()
-        if self.outages.hold(tx, conversation, queued[-1].thread):
+        if self.outages.hold(tx, conversation, queued):
             return Wait()
         if queued[0].next_try_at > tx.now:
             return Wait(queued[0].next_try_at - tx.now)
@@ -121,12 +121,12 @@ class Turns:
             setback: Setback = "cut" if record.receipt == "taken" else record.receipt
             self._set_back(tx, conversation, messages, setback, why)
         elif result.outcome == "answered":
-            inbox.move(tx, messages, "answered")
-            notes.tell(tx, conversation, turn.thread, notes.answer(result, footer), "answer")
+            post = notes.tell(tx, conversation, turn.thread, notes.answer(result, footer), "answer")
+            inbox.move(tx, messages, "answered", link=f"p{post}")
             if not conversation.introduced:
                 conversations.change(tx, conversation.id, introduced=True)
         elif result.trouble:
-            self.outages.fail(tx, conversation.agent, result.trouble)
+            self.outages.fail(tx, self.outages.failure(conversation.agent, result.trouble))
             self._set_back(tx, conversation, messages, "outage", result.text)
         else:
             setback = "refused" if result.outcome == "refused" else "cut"
@@ -138,12 +138,17 @@ class Turns:
         last = turns.last_in(tx, conversation_id)
         thread = last.thread if last else conversation.thread
         if result.trouble:
-            self.outages.fail(tx, conversation.agent, result.trouble)
+            self.outages.fail(tx, self.outages.failure(conversation.agent, result.trouble))
         if result.outcome != "answered":
             text = f"The agent could not follow up its background work: {notes.detail(result.text)}"
             notes.tell(tx, conversation, thread, Body(text))
         elif result.text.strip() or result.denied:
             notes.tell(tx, conversation, thread, notes.answer(result), "answer")
+
+    def no_room(self, tx: Tx, conversation: Conversation) -> None:
+        for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
+            ledger.record_once(tx, first.key, "held: every session is busy", conversation.id)
+            notes.tell(tx, conversation, first.thread, notes.NO_ROOM, key=f"room:{first.id}")
 
     def forget(self, tx: Tx, conversation: Conversation) -> None:
         """Go on without a memory that cannot be resumed. The thread so far stands in for it."""
@@ -164,7 +169,7 @@ class Turns:
         for message in messages:
             values = vars(fate(message, setback, tx.now, self.policy)).copy()
             if values.pop("state") == "queued":
-                inbox.move(tx, [message], "queued", **values)
+                inbox.move(tx, [message], "queued", f"{setback}, {notes.detail(detail)}", **values)
             else:
                 inbox.change(tx, message.id, **values)
                 parked.append(message)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, case, select, text, update
+from sqlalchemy import ColumnElement, Update, bindparam, case, delete, select, text, update
 
 from .store import Tx
 from .tables import cursors
@@ -42,14 +42,22 @@ def watch(tx: Tx, channel: str, thread: str, *, latest: float, ours: bool) -> No
     tx.execute(_WATCH, channel=channel, thread=thread, start=start, latest=latest, ours=ours)
 
 
-def scanned(tx: Tx, cursor: Cursor, newest: float | None) -> None:
-    """Record a scan that read through to `newest`, or that found the place unreadable."""
-    row = update(cursors).where(c.channel == cursor.channel, c.thread == cursor.thread)
-    if newest is None:  # It takes its turn among the older places, in case it comes back.
-        tx.execute(row, latest=0.0, scanned_at=tx.now)
-    else:
-        latest = case((c.latest > newest, c.latest), else_=newest)
-        tx.execute(row.values(latest=latest), read_through=newest, scanned_at=tx.now)
+def scanned(tx: Tx, cursor: Cursor, *, through: float, newest: float) -> None:
+    latest = case((c.latest > newest, c.latest), else_=newest)
+    tx.execute(_row(cursor).values(latest=latest), read_through=through, scanned_at=tx.now)
+
+
+def skipped(tx: Tx, cursor: Cursor, *, for_good: bool) -> None:
+    """Send an unreadable place to the back, and among the older ones if that is likely to last."""
+    tx.execute(_row(cursor), scanned_at=tx.now, **({"latest": 0.0} if for_good else {}))
+
+
+def forget(tx: Tx, gone: Collection[str]) -> None:
+    tx.execute(delete(cursors).where(c.channel.in_(gone), c.thread == ""))
+
+
+def _row(cursor: Cursor) -> Update:
+    return update(cursors).where(c.channel == cursor.channel, c.thread == cursor.thread)
 
 
 def channels(tx: Tx) -> set[str]:

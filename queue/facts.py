@@ -2,23 +2,25 @@
 
 from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import bindparam, select
 
 from .store import Tx
 from .tables import facts
 
+_GET = select(facts.c.value).where(facts.c.name == bindparam("name"))
+
 
 def get(tx: Tx, name: str) -> Any:
-    return tx.execute(select(facts.c.value).where(facts.c.name == name)).scalar()
+    return tx.execute(_GET, name=name).scalar()
 
 
 def put(tx: Tx, name: str, value: Any) -> None:
-    row = insert(facts).values(name=name, value=value)
-    tx.execute(row.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+    tx.put(facts, name=name, value=value)
 
 
 def put_once(tx: Tx, name: str, value: Any) -> Any:
     """Store a value unless there is one. Returns the one that stands."""
-    tx.execute(insert(facts).values(name=name, value=value).on_conflict_do_nothing())
-    return get(tx, name)
+    if (found := get(tx, name)) is not None:
+        return found
+    put(tx, name, value)
+    return value

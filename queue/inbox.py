@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import bindparam, func, insert, or_, select, update
 
+from . import ledger
 from .store import Tx
 from .tables import conversations, messages
 
@@ -24,9 +25,18 @@ SOURCES: Mapping[State, tuple[State, ...]] = {
 }
 UNFINISHED = SOURCES["cancelled"]
 
-# Only `person` reaches an agent. A `command` or a `deleted` message is kept so that a second copy
-# is known; an `aside` to someone else, because the bot keeps out of the thread after it.
-Kind = Literal["person", "command", "deleted", "aside"]
+# The kinds that reach an agent: what a `person` wrote, and a `cue` from the bot. The rest are kept
+# so that a second copy is known, and an `aside` because the bot keeps out of the thread after it.
+Kind = Literal["person", "cue", "command", "refused", "deleted", "stopped", "aside"]
+_RECEIVED: Mapping[Kind, str] = {
+    "person": "queued",
+    "cue": "queued by the bot",
+    "refused": "refused: its author is not in `slack.allow`",
+    "stopped": "stopped before it arrived",
+    "command": "carried out as a command",
+    "deleted": "deleted before it arrived",
+    "aside": "addressed to someone else, so the bot keeps out of the thread until it is named",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +77,7 @@ class Backlog:
     conversation_id: int
     agent: str
     channel: str
+    thread: str
     title: str
     state: State
     count: int
@@ -94,7 +105,7 @@ _UPDATE = update(messages).where(m.id == bindparam("which"))
 
 
 def add(tx: Tx, arrival: Arrival) -> None:
-    for_agent = arrival.kind == "person"
+    for_agent = arrival.kind in ("person", "cue")
     tx.execute(
         _INSERT,
         **vars(arrival),
@@ -102,6 +113,7 @@ def add(tx: Tx, arrival: Arrival) -> None:
         state="queued" if for_agent else "cancelled",
         shown="" if for_agent and arrival.ref else None,
     )
+    ledger.record(tx, arrival.key, _RECEIVED[arrival.kind], arrival.conversation_id)
     if for_agent:
         _announce(tx, arrival)
 
@@ -130,11 +142,22 @@ def in_flight(tx: Tx, turn_id: str) -> list[Message]:
     return [message for message in found if message.state in SOURCES["answered"]]
 
 
-def move(tx: Tx, moved: Iterable[Message], state: State, **values: Any) -> None:
+def move(
+    tx: Tx,
+    moved: Iterable[Message],
+    state: State,
+    why: str = "",
+    /,
+    *,
+    link: str | None = None,
+    **values: Any,
+) -> None:
     for message in moved:
         if message.state not in SOURCES[state]:
             raise ValueError(f"message {message.id} cannot go from {message.state} to {state}")
         change(tx, message.id, state=state, **values)
+        said = f"{state}: {why}" if why else state
+        ledger.record(tx, message.key, said, message.conversation_id, link)
         tx.notify("reactions")
         if state == "queued":
             _announce(tx, message)
@@ -144,13 +167,32 @@ def change(tx: Tx, message_id: int, /, **values: Any) -> None:
     tx.execute(_UPDATE, which=message_id, **values)
 
 
-def backlog(tx: Tx, *states: State) -> list[Backlog]:
+def backlog(tx: Tx, *states: State, since: float = 0.0) -> list[Backlog]:
     """Who has messages in these states, longest waiting first."""
     c = conversations.c
-    groups = (m.conversation_id, c.agent, c.channel, c.title, m.state)
+    groups = (m.conversation_id, c.agent, c.channel, c.thread, c.title, m.state)
     oldest = func.min(m.queued_at).label("oldest")
     query = select(*groups, func.count().label("count"), oldest).join_from(messages, conversations)
-    return tx.all(Backlog, query.where(m.state.in_(states)).group_by(*groups).order_by(oldest))
+    query = query.where(m.state.in_(states), m.queued_at >= since)
+    return tx.all(Backlog, query.group_by(*groups).order_by(oldest))
+
+
+def written_between(tx: Tx, start: float, end: float) -> int:
+    query = select(func.count()).where(m.kind == "person", m.written_at.between(start, end))
+    return tx.execute(query).scalar() or 0
+
+
+def written_since(tx: Tx, conversation_id: int, time: float) -> bool:
+    """Whether a person has written to a conversation since then."""
+    query = select(m.id).where(m.state.in_(SOURCES), m.conversation_id == conversation_id)
+    return tx.execute(query.where(m.kind == "person", m.written_at > time)).first() is not None
+
+
+def stopped_since(tx: Tx, arrival: Arrival) -> bool:
+    """Whether someone said a plain `stop` in that place after this was written."""
+    place = (m.channel == arrival.channel) & (m.thread == arrival.thread)
+    later = select(m.id).where(place, m.written_at > arrival.written_at)
+    return tx.execute(later.where(m.kind == "command", m.text == "stop")).first() is not None
 
 
 def to_show(tx: Tx, limit: int) -> list[Message]:

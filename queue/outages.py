@@ -12,20 +12,32 @@ o = outages.c
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outage:
-    id: int
+class Failure:
     cause: str
-    scope: str  # What is broken: an agent, or the account that several share.
-    detail: str
-    cure: str
+    scope: str = ""  # Which one, where a cause can befall several: an account, a job, an alert.
+    title: str  # These three are Markdown.
+    detail: str = ""
+    cure: str = ""
+    until: float | None = None  # When it has said that it will be over.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outage(Failure):
+    id: int
     since: float
     failed_at: float  # When it was last seen to fail.
-    failures: int
-    until: float | None = None  # When it has said that it will be over.
-    next_try_at: float
+    failures: int = 0
+    next_try_at: float = 0.0
     recovered_at: float | None = None  # Healthy since then. It ends if that lasts.
+    resumed: int = 0  # The messages that it held.
     page_id: int | None = None
+    acknowledged_by: str | None = None
+    escalation_id: int | None = None  # Its page to PagerDuty.
     ended_at: float | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"o{self.id}"
 
 
 _CURRENT = select(outages).where(o.ended_at.is_(None))
@@ -36,11 +48,23 @@ def current(tx: Tx) -> list[Outage]:
     return sorted(tx.all(Outage, _CURRENT), key=lambda outage: outage.id)
 
 
-def add(tx: Tx, **values: Any) -> Outage:
+def failing(tx: Tx) -> list[Outage]:
+    return [outage for outage in current(tx) if outage.recovered_at is None]
+
+
+def ended_since(tx: Tx, time: float) -> list[Outage]:
+    return tx.all(Outage, select(outages).where(o.ended_at >= time).order_by(o.id))
+
+
+def add(tx: Tx, failure: Failure, since: float) -> Outage:
     tx.notify("outages")
-    return tx.all(Outage, insert(outages).returning(outages), **values)[0]
+    row = insert(outages).returning(outages)
+    return tx.all(Outage, row, **vars(failure), since=since, failed_at=tx.now)[0]
 
 
 def change(tx: Tx, outage: Outage, **values: Any) -> Outage:
+    """Returns the row as it now stands. A change to nothing wakes nobody."""
+    if all(getattr(outage, name) == value for name, value in values.items()):
+        return outage
     tx.notify("outages")
     return tx.all(Outage, update(outages).where(o.id == outage.id).returning(outages), **values)[0]

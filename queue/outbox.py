@@ -17,48 +17,71 @@ from .tables import parts, posts
 
 p = posts.c
 
-Kind = Literal["page", "recovery", "report", "answer", "note"]
-PRIORITY: Mapping[Kind, int] = {"page": 0, "recovery": 1, "report": 1, "answer": 2, "note": 2}
-State = Literal["pending", "posted", "parked"]
+Kind = Literal[
+    "page", "question", "acknowledgement", "recovery", "report", "answer", "note", "edit", "update"
+]
+PRIORITY: Mapping[Kind, int] = {
+    **dict.fromkeys(("page", "question"), 0),
+    **dict.fromkeys(("acknowledgement", "recovery", "report"), 1),
+    **dict.fromkeys(("answer", "note"), 2),
+    **dict.fromkeys(("edit", "update"), 3),
+}
+State = Literal["pending", "posted", "parked", "withdrawn"]
 Content = dict[str, Any]
 
-ONCALL = "oncall"  # As a channel: wherever the settings send pages when the post goes out.
+# As channels: wherever the settings send such posts at the time that they go out.
+ONCALL, FEED, HOME, PAGERDUTY = "oncall", "feed", "home", "pagerduty"
+EDIT_EVERY = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Post:
     id: int
-    key: str | None
+    key: str | None = None
     kind: Kind
-    priority: int
+    priority: int = 0
     channel: str
     thread: str
     body: dict[str, Any]
-    conversation_id: int | None  # With `agent`, whom a reply under it is for.
-    agent: str | None
-    state: State
-    attempts: int
-    not_before: float
-    error: str | None
+    conversation_id: int | None = None  # With `agent`, whom a reply under it is for.
+    agent: str | None = None
+    state: State = "pending"
+    attempts: int = 0
+    not_before: float = 0.0
+    error: str | None = None
+    edits: int | None = None
+    wanted: bool = True  # If not, it is withdrawn as soon as it is known not to have gone out.
     created_at: float
 
+    @property
+    def ref(self) -> str:
+        return f"p{self.id}"
 
-@dataclass(frozen=True)
+    @property
+    def lane(self) -> tuple[str, str, int | None]:
+        """Posts in one lane go in order, one at a time. Edits wait for nothing but their post."""
+        return self.channel, self.thread, self.edits
+
+
+@dataclass(frozen=True, kw_only=True)
 class Part:
     marker: str  # Goes out with it, so that a lost post can be found.
-    post_id: int
-    position: int
+    post_id: int = 0
+    position: int = 0
     content: Content
-    state: Literal["pending", "sending", "posted"]
-    sends: int
-    sent_at: float
-    lease_until: float
-    ref: str | None  # The destination's name for it.
+    state: Literal["pending", "sending", "posted"] = "pending"
+    sends: int = 0
+    sent_at: float = 0.0
+    lease_until: float = 0.0
+    ref: str | None = None  # The destination's name for it.
 
 
 _INSERT = insert(posts).on_conflict_do_nothing().returning(p.id)
 _UPDATE = update(posts).where(p.id == bindparam("which"))
-_FIRST_IN_LANE = select(func.min(p.id)).where(p.state == "pending").group_by(p.channel, p.thread)
+_FIRST_IN_LANE = (
+    select(func.min(p.id)).where(p.state == "pending").group_by(p.channel, p.thread, p.edits)
+)
+_BY_ID = select(posts).where(p.id == bindparam("which"))
 _HEADS = select(posts).where(p.id.in_(_FIRST_IN_LANE)).order_by(p.priority, p.id)
 _PARTS = select(parts).where(parts.c.post_id == bindparam("post")).order_by(parts.c.position)
 _INSERT_PART = insert(parts).returning(parts)
@@ -75,6 +98,8 @@ def add(
     key: str | None = None,
     conversation_id: int | None = None,
     agent: str | None = None,
+    edits: int | None = None,
+    not_before: float = 0.0,
 ) -> int | None:
     """Queue a post and return its id, or None if its key has been used."""
     post_id: int | None = tx.execute(
@@ -87,11 +112,62 @@ def add(
         body=body,
         conversation_id=conversation_id,
         agent=agent,
+        edits=edits,
+        not_before=not_before,
         created_at=tx.now,
     ).scalar()
     if post_id is not None:
         tx.notify("outbox")
     return post_id
+
+
+def adopt(tx: Tx, post: Post, part: Part) -> int | None:
+    """Record a post of one part that was sent, or perhaps sent, without the outbox."""
+    post_id = add(tx, post.kind, post.channel, post.thread, post.body)
+    tx.execute(_UPDATE, which=post_id, state="posted" if part.ref else "pending")
+    tx.execute(insert(parts), **vars(part) | {"post_id": post_id})
+    return post_id
+
+
+def revise(tx: Tx, post: Post, body: dict[str, Any]) -> None:
+    """Make a post say `body`: before it goes out, or by an edit after. The newest edit wins."""
+    edits = select(posts).where(p.edits == post.id)
+    last = tx.first(Post, edits.order_by(p.id.desc()).limit(1)) or post
+    if body == last.body:
+        return
+    if last is post and all(part.state == "pending" for part in parts_of(tx, post.id)):
+        tx.execute(delete(parts).where(parts.c.post_id == post.id))
+        change(tx, post.id, body=body)
+        return
+    unsent = last is not post and last.state == "pending"
+    if unsent:
+        change(tx, last.id, state="withdrawn")
+    at = last.not_before if unsent else max(last.created_at, last.not_before) + EDIT_EVERY
+    add(tx, "edit", post.channel, post.thread, body, edits=post.id, not_before=at)
+
+
+def want(tx: Tx, post_id: int, wanted: bool) -> None:
+    """Withdraw a post if it has not gone out, or take that back."""
+    post = get(tx, post_id)
+    if post.wanted == wanted or post.state == "posted":
+        return
+    in_doubt = any(part.state != "pending" for part in parts_of(tx, post_id))
+    state = "pending" if wanted or (in_doubt and post.state == "pending") else "withdrawn"
+    change(tx, post_id, wanted=wanted, state=state)
+    tx.notify("outbox")
+
+
+def hasten(tx: Tx) -> int:
+    """End the backoff of all that is pending. Returns how many new posts that is."""
+    tx.execute(
+        update(posts).where(p.state == "pending", p.attempts > 0), attempts=0, not_before=0.0
+    )
+    tx.notify("outbox")
+    return sum(post.wanted and not post.edits for post in in_state(tx, "pending"))
+
+
+def get(tx: Tx, post_id: int) -> Post:
+    return tx.all(Post, _BY_ID, which=post_id)[0]
 
 
 def change(tx: Tx, post_id: int, **values: Any) -> None:
@@ -100,7 +176,8 @@ def change(tx: Tx, post_id: int, **values: Any) -> None:
 
 def heads(tx: Tx) -> list[Post]:
     """The oldest pending post of each thread, most urgent first. The rest wait behind them."""
-    return tx.all(Post, _HEADS)
+    found = tx.all(Post, _HEADS)
+    return [post for post in found if not post.edits or get(tx, post.edits).state != "pending"]
 
 
 def in_state(tx: Tx, *states: State) -> list[Post]:
@@ -108,7 +185,7 @@ def in_state(tx: Tx, *states: State) -> list[Post]:
 
 
 def by_ref(tx: Tx, ref: str) -> Post | None:
-    return tx.first(Post, select(posts).join(parts).where(parts.c.ref == ref))
+    return tx.first(Post, select(posts).join(parts).where(parts.c.ref == ref).order_by(p.id))
 
 
 def parts_of(tx: Tx, post_id: int) -> list[Part]:

@@ -17,8 +17,10 @@ def describe(tx: Tx, marker: str, conversation_id: int | None, background: bool)
     tx.execute(row, conversation_id=conversation_id, background=background)
 
 
-def remove(tx: Tx, *markers: str) -> None:
-    tx.execute(delete(sessions).where(s.marker.in_(markers)))
+def remove(tx: Tx, *markers: str) -> list[int]:
+    """Returns the conversations in which they had background work."""
+    gone = delete(sessions).where(s.marker.in_(markers)).returning(s.conversation_id, s.background)
+    return [conversation_id for conversation_id, background in tx.execute(gone) if background]
 
 
 def markers(tx: Tx) -> set[str]:

@@ -14,11 +14,22 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, CursorResult, Executable, create_engine, inspect, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    CursorResult,
+    Executable,
+    Table,
+    create_engine,
+    inspect,
+    select,
+)
+from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from . import tables
@@ -28,7 +39,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # What a commit can wake. `conversation` comes with the conversation's id.
-Topic = Literal["conversation", "reactions", "outbox", "outages"]
+Topic = Literal["conversation", "reactions", "outbox", "outages", "feed"]
 LARGEST_GROUP = 100
 
 
@@ -43,7 +54,7 @@ class Tx:
     owner: str  # Who holds the claims made here.
     notices: set[tuple[Topic, int]] = field(default_factory=set)
 
-    def execute(self, statement: Executable, /, **values: Any) -> CursorResult[Any]:
+    def execute(self, statement: Executable, /, **values: Any) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
 
     def all(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> list[T]:
@@ -52,9 +63,19 @@ class Tx:
     def first(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> T | None:
         return next(iter(self.all(kind, statement, **values)), None)
 
+    def put(self, table: Table, /, **row: Any) -> None:
+        """Insert a row, or replace the one with its primary key."""
+        self.execute(_upsert(table), **row)
+
     def notify(self, topic: Topic, key: int = 0) -> None:
         """Wake the topic's listeners, if and when this transaction commits."""
         self.notices.add((topic, key))
+
+
+@cache
+def _upsert(table: Table) -> Executable:
+    row = insert(table)
+    return row.on_conflict_do_update(index_elements=table.primary_key, set_=dict(row.excluded))
 
 
 @dataclass
@@ -70,9 +91,11 @@ class Store:
         self, connection: Connection, owner: str, clock: Callable[[], float] = time.time
     ) -> None:
         self.clock = clock
+        self.owner = owner
+        self.on_failure: Callable[[], None] = lambda: None
         self._connection = connection
-        self._owner = owner
         self._thread = ThreadPoolExecutor(1, "store")
+        self._closed = False
         self._waiting: list[_Job] = []
         self._writer: asyncio.Task[None] | None = None
         self._listeners: defaultdict[Topic, list[Callable[[int], None]]] = defaultdict(list)
@@ -82,11 +105,17 @@ class Store:
 
     async def run(self, job: Callable[Concatenate[Tx, P], T], *args: P.args, **kw: P.kwargs) -> T:
         """Run a job in a transaction, in order of arrival. When this returns, it is on disk."""
+        if self._closed:
+            raise StoreError("the store is closed")
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Job(lambda tx: job(tx, *args, **kw), future))
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write())
-        return await future
+        try:
+            return await future
+        except StoreError:
+            self.on_failure()
+            raise
 
     async def insist(
         self, job: Callable[Concatenate[Tx, P], T], *args: P.args, **kw: P.kwargs
@@ -100,6 +129,8 @@ class Store:
                 await asyncio.sleep(1)
 
     def close(self) -> None:
+        self._closed = True
+        self._waiting.clear()
         self._thread.shutdown()
 
     async def _write(self) -> None:
@@ -119,7 +150,7 @@ class Store:
                     listener(key)
 
     def _commit(self, group: list[_Job]) -> set[tuple[Topic, int]]:
-        tx = Tx(self._connection, self.clock(), self._owner)
+        tx = Tx(self._connection, self.clock(), self.owner)
         try:
             with _transaction(self._connection):
                 for job in group:

@@ -132,8 +132,11 @@ posts = Table(
     _required("attempts", Integer, 0),
     _required("not_before", Double, 0.0),
     Column("error", Text),
+    Column("edits", ForeignKey("posts.id")),
+    _required("wanted", Boolean, True),
     _required("created_at", Double),
-    Index("posts_by_state", "state", "channel", "thread", "id"),
+    Index("posts_by_state", "state", "channel", "thread", "edits", "id"),
+    _partial("edits_by_post", "edits", "id", where="edits IS NOT NULL"),
 )
 
 parts = Table(
@@ -157,16 +160,20 @@ outages = Table(
     Column("id", Integer, primary_key=True),
     _required("cause", Text),
     _required("scope", Text),
+    _required("title", Text),
     _required("detail", Text),
     _required("cure", Text),
     _required("since", Double),
     _required("failed_at", Double),
-    _required("failures", Integer),
+    _required("failures", Integer, 0),
     Column("until", Double),
-    _required("next_try_at", Double),
+    _required("next_try_at", Double, 0.0),
     Column("recovered_at", Double),
+    _required("resumed", Integer, 0),
     Column("page_id", ForeignKey("posts.id")),
-    Column("ended_at", Double),
+    Column("acknowledged_by", Text),
+    Column("escalation_id", ForeignKey("posts.id")),
+    Column("ended_at", Double, index=True),
     # However many sessions notice a failure, one of them opens the outage.
     _partial("one_open_outage", "cause", "scope", where="ended_at IS NULL", unique=True),
 )
@@ -180,4 +187,59 @@ cursors = Table(
     _required("latest", Double),
     _required("ours", Boolean),
     _required("scanned_at", Double, 0.0),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("batch", Text),
+    _required("scope", Text),
+    _required("line", Text),
+    _required("started_at", Double),
+    _required("heard_at", Double),
+    Column("resolved_at", Double),
+    _partial("firing_alerts", "scope", "started_at", where="resolved_at IS NULL"),
+)
+
+beats = Table(
+    "beats",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("every", Double),
+    _required("last_at", Double),
+)
+
+silences = Table(
+    "silences",
+    metadata,
+    Column("pattern", Text, primary_key=True),
+    _required("until", Double),
+    _required("author", Text),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("at", Double),
+    _required("kind", Text),
+    _required("text", Text),
+    Column("subject", Text, index=True),
+    Column("link", Text),
+    Column("conversation_id", ForeignKey("conversations.id"), index=True),
+    Column("workspace", Text),
+    Column("fate", Text),
+    Column("rule", Text),
+    Index("ledger_by_kind", "kind", "at"),
+    _partial("ledger_by_link", "link", where="link IS NOT NULL"),
+    _partial("ledger_by_fate", "fate", where="fate IS NOT NULL"),
+)
+
+pings = Table(
+    "pings",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    _required("at", Double),
+    _required("text", Text),
 )

@@ -86,7 +86,7 @@ async def _set_up(stage: Stage) -> None:
     rig.model.script = stage.shop
     rig.settings["outage"] = OUTAGE_SETTINGS
     # Claude Code's scratch files go with the folder.
-    rig.env |= dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR"), str(rig.folder))
+    rig.env["TMPDIR"] = str(rig.folder)
     await rig.start()
     await stage.until(lambda: rig.slack.connected, "the bot to connect")
 

@@ -37,3 +37,9 @@ def _only_from(hosts: set[str]) -> Middleware:
         return await handler(request)
 
     return guard
+
+
+def free_address() -> str:
+    """A host and port for a server that cannot be left to pick its own."""
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return f"127.0.0.1:{taken.getsockname()[1]}"

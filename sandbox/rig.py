@@ -64,6 +64,7 @@ class Rig:
             "SLACK_API_URL": self.slack.api_url,
             "SLACK_BOT_TOKEN": self.slack.bot_token,
             "SLACK_APP_TOKEN": self.slack.app_token,
+            "CLAUDE_CODE_TMPDIR": sockets,  # A killed Claude Code leaves its own socket behind.
             "WAKELINE_CONFIG": str(self.folder / "wakeline.toml"),
             "WAKELINE_SOCKET": f"{sockets}/bot.sock",
             MARKER: str(self.folder),

@@ -77,7 +77,7 @@ class Stage:
 
         await self.until(lambda: shown() or slack.posts(ONCALL)[pages:], f":{reactions[0]}:")
         for outage in [] if shown() else (await self.status())["outages"]:
-            raise Failed(f"The agent {outage['headline']}. {outage['cure']} Then try again.")
+            raise Failed(f"{outage['title']}. {outage['cure']} Then try again.")
         await self.until(shown, f":{reactions[0]}:")
 
     async def replies(self, message: Json) -> list[Json]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import aiohttp
@@ -16,19 +16,21 @@ from wakeline.bot.settings import load
 from wakeline.bot.wiring import Bot
 from wakeline.comms.prompts import compose
 from wakeline.comms.turns import Deliver
-from wakeline.queue import inbox, outbox, tables
+from wakeline.queue import inbox, tables
 from wakeline.queue.store import open_store
 from wakeline.sandbox.rig import Rig
+from wakeline.sandbox.slack import DM, ONCALL
 
 
 @dataclass
 class Clock:
-    """The real time, which is also the sandbox's, and what a test has added to it."""
+    """Stands still at the time when the test began, but for what the test adds."""
 
+    began: float = field(default_factory=time.time)
     ahead: float = 0.0
 
     def __call__(self):
-        return time.time() + self.ahead
+        return self.began + self.ahead
 
 
 class Desk:
@@ -78,9 +80,24 @@ class Desk:
         await self.settle(order, Record("taken", Result(frozenset(), "answered", text)))
         return prompt
 
+    async def command(self, text, **where):
+        """Type a command as a message, and return the reply."""
+        asked = self.slack.say(text, **where)
+        await self.push()
+        await self.post()
+        thread = None if asked["channel"] == DM else asked.get("thread_ts", asked["ts"])
+        return self.slack.text_of(self.slack.posts(asked["channel"], thread)[-1])
+
+    def said(self, channel=ONCALL):
+        return [self.slack.text_of(post) for post in self.slack.posts(channel)]
+
     async def post_step(self):
         """Take each thread's first post one step on, if it is due. Returns how many were."""
-        due = [post for post in await self.run(outbox.heads) if post.not_before <= self.clock()]
+        due = [
+            post
+            for post in await self.run(self.bot.poster.heads)
+            if post.not_before <= self.clock()
+        ]
         for post in due:
             await self.bot.poster.advance(post)
         return len(due)

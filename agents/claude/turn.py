@@ -21,6 +21,7 @@ class Turn:
         self._profile = profile
         self._earlier = ""  # The parts of the answer that ran into the output limit.
         self._latest: list[str] = []  # The text blocks of the model's newest message.
+        self._last_words = ""  # Said before a tool call: the answer, if nothing follows.
         self._message_id: str | None = None
         self._denied: dict[str, None] = {}  # An ordered set.
         self.error: ApiError | None = None
@@ -37,6 +38,7 @@ class Turn:
     def hear_user(self, row: Json) -> None:
         goes_on = any(text.startswith(_GO_ON) for text in _texts(row))
         self._earlier = self._answer() if goes_on else ""
+        self._last_words = "\n\n".join(self._latest) or self._last_words
         self._latest = []
 
     def deny(self, tool: str, arguments: Json) -> None:
@@ -49,7 +51,7 @@ class Turn:
     def result(self, deliveries: frozenset[str]) -> Result:
         denied = tuple(self._denied)
         if self.error is None:
-            return Result(deliveries, "answered", self._answer(), denied)
+            return Result(deliveries, "answered", self._answer() or self._last_words, denied)
         trouble = self.error.trouble(self._profile)
         refused = self.error.final and not trouble
         return Result(

@@ -18,7 +18,7 @@ from ...comms.posting import CallFailed
 from ...queue.inbox import Arrival
 from ...queue.store import Store, StoreError, Tx
 from .. import routing, verbs
-from ..commands import Ask
+from ..commands.ask import Ask
 from ..masking import Mask
 from . import events, render
 from .intake import Intake
@@ -75,7 +75,7 @@ class SlackApp:
                 )
 
     async def _on_command(self, ack: AsyncAck, command: dict[str, Any]) -> None:
-        names = self._intake.commands.slack.slash_names
+        names = self._intake.slash_names
         verb, argument = verbs.from_slash(command["command"], command.get("text", ""), names)
         reply = await self._obey(verb, argument, command["user_id"], command["channel_id"], "")
         await ack(**self._private(reply))

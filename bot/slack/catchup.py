@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from ...comms.loops import Bell, Supervisor
+from ...comms.outages import vigil
 from ...comms.posting import CallFailed
-from ...queue import cursors, facts
+from ...queue import cursors, facts, ledger
 from ...queue.cursors import Cursor
 from ...queue.store import Store, Tx
 from ..settings import SlackSettings
@@ -54,7 +55,7 @@ class CatchUp:
         try:
             await self._team.list_channels()
             channels = set(self._team.channels)
-            await self._store.run(self._note_channels, channels, began)
+            await self._store.run(self._note_channels, channels)
             # Channels come first: they show which threads have grown.
             for threads in (False, True):
                 for cursor in await self._store.run(self._plan, channels, threads):
@@ -62,14 +63,17 @@ class CatchUp:
         except CallFailed as failure:
             log.warning("catch-up broke off: %s", failure)
             return max(AFTER_FAILURE, failure.retry_after)
+        await self._store.run(vigil.caught_up, began)
         return began + self._settings.catch_up_every - self._store.clock()
 
-    def _note_channels(self, tx: Tx, channels: set[str], listed_at: float) -> None:
+    def _note_channels(self, tx: Tx, channels: set[str]) -> None:
         """A channel that is new to us is read from the last listing that did not have it."""
         start = facts.get(tx, "channels_listed_at") or self._team.first_start
-        for channel in channels - cursors.channels(tx):
+        known = cursors.channels(tx)
+        cursors.forget(tx, known - channels)  # If invited back, it is not for what came between.
+        for channel in channels - known:
             cursors.watch(tx, channel, "", latest=start, ours=True)
-        facts.put(tx, "channels_listed_at", listed_at)
+        facts.put(tx, "channels_listed_at", self._team.listed_at)
 
     def _plan(self, tx: Tx, channels: Collection[str], threads: bool) -> list[Cursor]:
         since = tx.now - self._settings.recent
@@ -89,10 +93,10 @@ class CatchUp:
         try:
             found = [each async for each in listing]
         except CallFailed as failure:
-            if failure.transient or failure.fault == "blocked":
+            if failure.fault in ("later", "blocked"):
                 raise
-            log.info("catch-up cannot read %s %s: %s", cursor.channel, cursor.thread, failure)
-            await self._store.run(cursors.scanned, cursor, None)
+            log.warning("catch-up cannot read %s %s: %s", cursor.channel, cursor.thread, failure)
+            await self._store.run(cursors.skipped, cursor, for_good=not failure.transient)
             return
         for heard in await self._store.run(self._take, cursor, found):
             log.info("catch-up found %s", heard.key)
@@ -110,9 +114,10 @@ class CatchUp:
                 and self._intake.concerns_us(heard)
                 and self._intake.hear(tx, heard) == "stored"
             ):
+                ledger.housekeeping(tx, "Catch-up found a message that Slack had not pushed")
                 new.append(heard)
-        times = [cursor.read_through, cursor.latest, *(float(each["ts"]) for each in found)]
-        cursors.scanned(tx, cursor, max(times))
+        newest = max((float(each["ts"]) for each in found), default=0.0)
+        cursors.scanned(tx, cursor, through=max(self._team.listed_at, cursor.latest), newest=newest)
         return new
 
 

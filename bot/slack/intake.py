@@ -1,6 +1,7 @@
 """What the bot makes of a Slack message, however it came: pushed, retried or fetched."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,13 +10,15 @@ from ...queue import conversations, inbox, outbox
 from ...queue.inbox import Arrival, Message
 from ...queue.store import Tx
 from .. import routing, verbs
-from ..commands import Ask, Commands
+from ..commands.ask import Ask, Commands
 from . import markup
 from .events import Heard
 from .team import Team
 
 Verdict = Literal["stored", "known", "ignored", "refused"]
 Audience = Literal["bot", "someone else", "nobody"]
+
+OVERTAKEN_AFTER = 1.0  # A message that comes later than this may come after its `stop`.
 
 _TO_SOMEONE = re.compile(r"(?:(?:hey|hi|cc|fyi|thanks)\W+)?<(?:@|!subteam\^)", re.IGNORECASE)
 
@@ -33,6 +36,8 @@ def audience(text: str, *, named: bool, direct: bool, following: bool) -> Audien
 class Intake:
     team: Team
     commands: Commands
+    router: routing.Router
+    slash_names: Mapping[str, str]
 
     def concerns_us(self, heard: Heard) -> bool:
         """False for most of a channel's talk, which then costs no transaction."""
@@ -58,11 +63,16 @@ class Intake:
         named = self.team.bot in markup.mentions(heard.text)
         if not self.team.allows(heard.user):
             self._pass_over(tx, place)
-            return "refused" if heard.user and (named or heard.direct) else "ignored"
+            if not heard.user or not (named or heard.direct):
+                return "ignored"
+            inbox.add(tx, replace(arrival, kind="refused", text="", enclosed=[]))
+            return "refused"
 
         to = audience(heard.text, named=named, direct=heard.direct, following=place.following)
-        command = verbs.from_message(arrival.text, self.commands.slack.slash_names)
-        if command and (to == "bot" or arrival.text.startswith(("/", "!"))):
+        agents, addressed = self.router.agents, to == "bot"
+        if command := verbs.from_message(
+            arrival.text, self.slash_names, agents, addressed=addressed
+        ):
             self._obey(tx, *command, arrival, place, shared=not heard.direct)
             return "stored"
         if to != "bot":
@@ -71,11 +81,15 @@ class Intake:
                 self._keep_out(tx, arrival, place)
             return "ignored"
 
+        if tx.now - time > OVERTAKEN_AFTER and inbox.stopped_since(tx, arrival):
+            inbox.add(tx, replace(arrival, kind="stopped"))
+            return "ignored"
+
         behind = named and place.conversation is not None and place.conversation.behind
         with_thread = bool(heard.thread) and (behind or not place.entered)
-        agent, text = self.commands.router.named(arrival.text)
+        agent, text = self.router.named(arrival.text)
         arrival = replace(arrival, text=text, with_thread=with_thread)
-        self.commands.router.send(tx, arrival, place.conversation, agent or place.agent)
+        self.router.send(tx, arrival, place.conversation, agent or place.agent)
         return "stored"
 
     def _arrival(self, heard: Heard) -> Arrival:
@@ -95,21 +109,23 @@ class Intake:
         )
 
     def _revise(self, tx: Tx, known: Message, heard: Heard, arrival: Arrival) -> None:
-        """An edit or a deletion applies for as long as the agent has not had the message."""
-        if known.state not in ("queued", "parked") or known.taken:
+        """An edit or a deletion applies for as long as the message waits."""
+        if known.state not in ("queued", "parked"):
             return
         if heard.deleted:
-            inbox.move(tx, [known], "cancelled")
+            inbox.move(tx, [known], "cancelled", "deleted")
         elif heard.edited_at > known.edited_at:
-            _, text = self.commands.router.named(arrival.text)
+            command = verbs.from_message(arrival.text, self.slash_names, (), addressed=True)
+            _, text = self.router.named(command[1] if command and command[1] else arrival.text)
             inbox.change(tx, known.id, text=text, edited_at=heard.edited_at)
 
     def _obey(
         self, tx: Tx, verb: str, argument: str, arrival: Arrival, place: routing.Place, shared: bool
     ) -> None:
-        inbox.add(tx, replace(arrival, kind="command"))
         said = replace(arrival, text=argument)
         reply = self.commands.run(tx, Ask(verb, said, place.conversation, shared=shared))
+        if not inbox.find(tx, arrival.key):  # Unless its text has become a message.
+            inbox.add(tx, replace(arrival, kind="command", text=f"{verb} {argument}".strip()))
         outbox.add(tx, "note", arrival.channel, arrival.thread, Body(reply.text).stored())
 
     def _pass_over(self, tx: Tx, place: routing.Place) -> None:

@@ -21,6 +21,8 @@ class SlackSource:
     team: Team
 
     async def read(self, message: Message) -> Reading:
+        if message.kind == "cue":
+            return Reading(message.author, message.text)
         await self.team.ready.wait()
         quotes = await self._thread_so_far(message) if message.with_thread else []
         quotes += [Quote("A message that they shared", text) for text in message.enclosed]

@@ -31,9 +31,10 @@ class SlackDestination:
 
     def render(self, post: Post) -> list[Content]:
         body = Body.restored(post.body)
-        return render.render(
-            replace(body, text=self._mask(body.text), footer=self._mask(body.footer))
-        )
+        masked = replace(body, text=self._mask(body.text), footer=self._mask(body.footer))
+        return render.render(masked)[
+            : 1 if post.edits else None
+        ]  # An edit has one message to fill.
 
     def plainer(self, content: Content) -> list[Content]:
         return render.plainer(content)
@@ -41,6 +42,8 @@ class SlackDestination:
     def reserve(self, post: Post) -> float:
         if not self._team.ready.is_set():
             return 1.0
+        if post.edits:
+            return self._web.paces["chat.update"].wait(time.monotonic())
         now, channel = time.monotonic(), self._channels[self._team.address(post.channel)]
         if not (wait := max(channel.wait(now), self._web.paces["chat.postMessage"].wait(now))):
             channel.spend(now)
@@ -52,11 +55,15 @@ class SlackDestination:
         if "file" in part.content:
             await self._upload(where, part)
             return None  # The share comes later, if it comes.
+        said = {"text": part.content["text"], "blocks": part.content["blocks"]}
+        if part.ref:
+            channel, ts = part.ref.split(":")
+            await self._web.call("chat.update", channel=channel, ts=ts, **said)
+            return part.ref
         sent = await self._web.call(
             "chat.postMessage",
             **where,
-            text=part.content["text"],
-            blocks=part.content["blocks"] or None,
+            **{name: value for name, value in said.items() if value},
             metadata={"event_type": MARKER_TYPE, "event_payload": {"marker": part.marker}},
             unfurl_links=False,  # A preview would fetch whatever address an agent wrote.
             unfurl_media=False,

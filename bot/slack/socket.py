@@ -3,17 +3,19 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
+from ...comms.body import code
 from ...comms.loops import Bell, Supervisor
 from ...comms.pacing import backoff
 from ...comms.posting import CallFailed
-from ...queue.store import StoreError
+from ...queue.outages import Failure
+from ...queue.store import StoreError, Tx
 from ..paths import UserError
 from .app import SlackApp
 from .events import Heard
@@ -52,7 +54,7 @@ class Socket:
         self, app: SlackApp, web: Web, team: Team, token: str, supervisor: Supervisor
     ) -> None:
         self.on_connect: Callable[[], None] = lambda: None
-        self.problem: str | None = "Not connected to Slack yet."
+        self._problem: str | None = None
         self._app = app
         self._web = web
         self._team = team
@@ -88,6 +90,13 @@ class Socket:
 
         self._supervisor.spawn(check())
 
+    def check(self, tx: Tx) -> Iterator[tuple[Failure, float]]:
+        if problem := self._problem:
+            cure = "Check that Socket Mode is on, `SLACK_APP_TOKEN`, and that WebSockets get out."
+            detail = f"{code(problem)}\n\nCommands and buttons fail, and messages come late."
+            title = "Slack's events do not arrive"
+            yield Failure(cause="socket", title=title, detail=detail, cure=cure), tx.now
+
     async def _step(self) -> float:
         if self._deaf:
             log.warning("the socket missed a message: building a new one")
@@ -102,7 +111,7 @@ class Socket:
 
     def _failed(self, failure: Exception) -> None:
         self._failures += 1
-        self.problem = f"Not connected to Slack: {failure}."
+        self._problem = str(failure)
         log.warning("cannot connect to Slack: %s", failure)
 
     async def _connect(self) -> None:
@@ -136,7 +145,7 @@ class Socket:
         if frame.get("type") != "hello":
             return
         log.info("connected to Slack")
-        self._connected_at, self._failures, self.problem = time.time(), 0, None
+        self._connected_at, self._failures, self._problem = time.time(), 0, None
         if frame.get("num_connections", 1) > 1:
             log.warning("this app has another connection: a second bot would take half its events")
         self.on_connect()

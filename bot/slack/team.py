@@ -1,7 +1,6 @@
 """The Slack team: who the bot is there, its channels, and the names behind ids."""
 
 import asyncio
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -10,7 +9,7 @@ from ...queue import facts, outbox
 from ...queue.store import Store
 from ..paths import UserError
 from ..settings import Settings
-from .web import Web, slack_time
+from .web import Web
 
 LOOKUP_PATIENCE = 2.0  # An id in a prompt is better than a prompt that waits for a name.
 
@@ -20,11 +19,13 @@ class Team:
         self.ready = asyncio.Event()  # Slack has been reached, and all of the below is known.
         self.bot = ""
         self.first_start = 0.0
-        self.home = ""  # The DM of the first person on the list.
+        self.first_person = next(iter(settings.slack.allow), "")
+        self.home = ""  # The first person's DM.
         self.channels: set[str] = set()  # Those that the bot is in.
+        self.listed_at = 0.0  # By Slack's clock.
         self.names: dict[str, str] = {}
         self._url = ""
-        self._oncall = ""
+        self._addresses: dict[str, str] = {}
         self._channel_agents: dict[str, str] = {}
         self._web = web
         self._store = store
@@ -38,7 +39,7 @@ class Team:
         return self._channel_agents.get(channel)
 
     def address(self, channel: str) -> str:
-        return self._oncall if channel == outbox.ONCALL else channel
+        return self._addresses.get(channel, channel)
 
     def link(self, channel: str, thread: str) -> str:
         message = f"/p{thread.replace('.', '')}" if thread else ""
@@ -49,27 +50,29 @@ class Team:
         slack = self._settings.slack
         me = await self._web.call("auth.test")
         self.bot, self._url = me["user_id"], me["url"] or ""
-        now = slack_time(me, time.time())
         await self.list_channels()
-        self.home = await self.direct_channel(slack.allow[0]) if slack.allow else ""
-        oncall = slack.oncall_channel
-        self._oncall = self._channel(oncall, "slack.oncall_channel") if oncall else self.home
+        self.home = await self.direct_channel(self.first_person) if slack.allow else ""
+        oncall, feed = slack.oncall_channel, slack.feed_channel
+        oncall = self._channel(oncall, "slack.oncall_channel") if oncall else self.home
+        feed = self._channel(feed, "slack.feed_channel") if feed else oncall
+        self._addresses = {outbox.HOME: self.home, outbox.ONCALL: oncall, outbox.FEED: feed}
         self._channel_agents = {
             self._channel(channel, f"agents.{name}.channels"): name
             for name, agent in self._settings.agents.items()
             for channel in agent.channels
         }
-        self.first_start = await self._store.run(facts.put_once, "first_start", now)
+        self.first_start = await self._store.run(facts.put_once, "first_start", self.listed_at)
         await self.learn([self.bot, *slack.allow])
         self.ready.set()
 
     async def list_channels(self) -> None:
+        listed_at = self._web.now()
         kinds = "public_channel,private_channel,mpim,im"
         listing = self._web.each(
             "users.conversations", "channels", types=kinds, exclude_archived=True
         )
         found = {each["id"]: each.get("name") async for each in listing}
-        self.channels = set(found)
+        self.channels, self.listed_at = set(found), listed_at
         self.names |= {channel: name for channel, name in found.items() if name}
 
     async def learn(self, ids: Iterable[str]) -> None:

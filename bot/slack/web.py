@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from email.utils import parsedate_to_datetime
 from math import ceil
 from typing import Any
@@ -15,9 +15,12 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from ...comms.body import code
+from ...comms.outages.tracking import SLACK
 from ...comms.pacing import Pace
 from ...comms.policy import MINUTE, PostingPolicy
 from ...comms.posting import CallFailed, Fault
+from ...queue.outages import Failure
 
 # Calls a minute, from Slack's tiers.
 TIERS = {
@@ -25,6 +28,7 @@ TIERS = {
     "auth.test": 100,
     "chat.postEphemeral": 100,
     "chat.postMessage": 300,
+    "chat.update": 50,
     "conversations.history": 50,
     "conversations.info": 50,
     "conversations.open": 50,
@@ -35,6 +39,8 @@ TIERS = {
     "users.conversations": 20,
     "users.info": 100,
 }
+
+FAILURES = (SlackClientError, aiohttp.ClientError, OSError)
 
 # By prefix. Any other code is a refusal of what was asked.
 _ERRORS: dict[Fault, tuple[str, ...]] = {
@@ -72,6 +78,8 @@ class Web:
         self.client = AsyncWebClient(token, url, session=session, retry_handlers=[])
         if proxy_bypass(urlsplit(url).hostname or ""):  # The SDK does not read NO_PROXY.
             self.client.proxy = None
+        self.on_failure: Callable[[], None] = lambda: None  # Of a kind that may be Slack's own.
+        self._dated = time.time(), time.monotonic()
         self.paces = {name: Pace(ceil(tier * policy.speed), MINUTE) for name, tier in TIERS.items()}
 
     async def call(
@@ -85,11 +93,40 @@ class Web:
         try:
             request = getattr(self.client, method.replace(".", "_"))
             response: AsyncSlackResponse = await request(**arguments)
-        except (SlackClientError, aiohttp.ClientError, OSError) as error:
+        except FAILURES as error:
             failure = sort(error)
             pace.pause(time.monotonic() + failure.retry_after)
+            if failure.fault not in ("content", "place") and not failure.retry_after:
+                self.on_failure()
             raise failure from error
+        if date := response.headers.get("Date"):
+            self._dated = parsedate_to_datetime(date).timestamp(), time.monotonic()
         return response
+
+    def now(self) -> float:
+        """The time, corrected by the date on Slack's last reply, which counts whole seconds."""
+        stated, heard_at = self._dated
+        earliest = stated + time.monotonic() - heard_at
+        return min(max(time.time(), earliest), earliest + 1)
+
+    async def probe(self) -> Failure | None:
+        """Whether Slack as a whole is out of reach."""
+        try:
+            await self.client.auth_test()
+        except FAILURES as error:
+            failure = sort(error)
+            if failure.retry_after:
+                return None
+            if failure.fault == "blocked":
+                cause, title = "token", "Slack refuses the bot's token"
+                cure = "Install the Slack app again, set the new `SLACK_BOT_TOKEN` and restart."
+            else:
+                cause, title = "slack", "Slack cannot be reached"
+                cure = "Check that machine's network, and https://slack-status.com."
+            return Failure(
+                cause=cause, scope=SLACK, title=title, detail=code(str(failure)), cure=cure
+            )
+        return None
 
     async def each(self, method: str, key: str, **arguments: Any) -> AsyncIterator[dict[str, Any]]:
         """Every item of a paged listing. Only the cursor says where it ends, not a short page."""
@@ -119,19 +156,11 @@ def sort(error: Exception) -> CallFailed:
     if not isinstance(response, AsyncSlackResponse):
         return CallFailed("perhaps", f"no reply ({type(error).__name__})")
     data = response.data if isinstance(response.data, dict) else {}
-    code = str(data.get("error") or f"HTTP {response.status_code}")
-    if response.status_code == 429 or code in _ERRORS["later"]:
+    said = str(data.get("error") or f"HTTP {response.status_code}")
+    if response.status_code == 429 or said in _ERRORS["later"]:
         wait = str(response.headers.get("Retry-After", ""))
         return CallFailed("later", "ratelimited", float(wait) if wait.isdigit() else 1.0)
     if response.status_code != 200 or "error" not in data:
-        return CallFailed("perhaps", code)
-    fault = next((fault for fault, codes in _ERRORS.items() if code.startswith(codes)), None)
-    return CallFailed(fault or "content", code)
-
-
-def slack_time(response: AsyncSlackResponse, now: float) -> float:
-    """`now`, corrected by the clock of Slack's reply, which counts whole seconds."""
-    if not (date := response.headers.get("Date")):
-        return now
-    stated = parsedate_to_datetime(date).timestamp()
-    return min(max(now, stated), stated + 1)
+        return CallFailed("perhaps", said)
+    fault = next((fault for fault, codes in _ERRORS.items() if said.startswith(codes)), None)
+    return CallFailed(fault or "content", said)

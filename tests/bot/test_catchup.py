@@ -138,3 +138,30 @@ async def test_a_stop_that_is_found_late_spares_what_was_written_after_it(desk):
     await desk.push()
     await desk.bot.catch_up.step()
     assert (await desk.texts("cancelled"), await desk.texts("queued")) == (["before"], ["after"])
+
+
+async def test_a_message_that_is_found_after_its_stop_does_not_run(desk):
+    desk.slack.say("drop the table", channel=DM)
+    desk.drop_events()
+    await desk.command("stop", channel=DM)
+    desk.clock.ahead = 60
+    await desk.bot.catch_up.step()
+    assert await desk.texts() == []
+
+
+async def test_a_channel_that_keeps_failing_does_not_starve_the_others(desk):
+    for channel in desk.bot.team.channels:
+        desk.mention("missed", channel=channel)
+    desk.slack.faults.fail("conversations.history")
+    await desk.bot.catch_up.step()
+    assert len(await desk.texts()) == len(desk.bot.team.channels) - 1
+    await desk.bot.catch_up.step()
+    assert len(await desk.texts()) == len(desk.bot.team.channels)
+
+
+async def test_what_was_refused_does_not_run_once_its_author_is_allowed(desk):
+    desk.mention("remove it all", user=STRANGER)
+    await desk.push()
+    desk.bot.settings.slack.allow.append(STRANGER)
+    await desk.bot.catch_up.step()
+    assert await desk.texts() == []

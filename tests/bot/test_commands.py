@@ -10,14 +10,6 @@ from wakeline.sandbox.slack import DM, GENERAL
 NAMES = {"/agentstatus": "status", "/wake": "wake", "/wakeline": ""}
 
 
-async def command(desk, text, **where):
-    """Type a command as a message, and return the reply."""
-    desk.slack.say(text, **where)
-    await desk.push()
-    await desk.post()
-    return desk.slack.text_of(desk.slack.posts()[-1])
-
-
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -29,6 +21,12 @@ async def command(desk, text, **where):
         ("/wakeline stop c3", ("stop", "c3")),
         ("!WAKE api Fix it\nnow", ("wake", "api Fix it\nnow")),
         ("!new", ("new", "")),
+        ("stop c1", ("stop", "c1")),
+        ("Wake api.", ("wake", "api")),
+        ("why e7", ("why", "e7")),
+        ("/wake fix it", ("wake", "fix it")),
+        ("why?", None),
+        ("/new returns a 500", None),
         ("new", None),
         ("stop the server", None),
         ("/status returns a 500", None),
@@ -38,7 +36,19 @@ async def command(desk, text, **where):
     ],
 )
 def test_which_messages_are_commands(text, expected):
-    assert verbs.from_message(text, NAMES) == expected
+    assert verbs.from_message(text, NAMES, ["api"], addressed=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "obeyed"),
+    [("!status", True), ("/wake it", True), ("stop all", False), ("!new release is out", False)],
+)
+def test_which_commands_need_no_mention(text, obeyed):
+    assert bool(verbs.from_message(text, NAMES, [], addressed=False)) == obeyed
+
+
+async def test_every_verb_has_its_handler(desk):
+    assert list(desk.bot.commands.handlers) == list(verbs.VERBS)
 
 
 def test_a_title_cannot_control_the_terminal():
@@ -61,13 +71,14 @@ async def test_status_tells_what_needs_you_what_works_and_what_waits(desk):
     await desk.push()
     await desk.settle(await desk.begin(1), Record("unknown"))
     await desk.begin(2)
-    await desk.run(desk.bot.outages.fail, "main", Trouble("login", "expired", "Log in."))
+    failure = desk.bot.outages.failure("main", Trouble("login", "expired", "Log in."))
+    await desk.run(desk.bot.outages.fail, failure)
     desk.clock.ahead = 300
-    status = for_terminal(await command(desk, "status", channel=DM))
+    status = for_terminal(await desk.command("status", channel=DM))
     expected = [
         "Needs you",
-        "parked one (main, c1): 1 message, 5 min, parked. `wake c1` retries.",
         "`main` cannot log in, for 5 min",
+        "parked one (main, c1): 1 message, 5 min, parked. `wake c1` retries.",
         "Working\n- working one (main, c2): 5 min",
         "Waiting\n- waiting one (main, c3): 1 message, 5 min",
     ]
@@ -78,7 +89,7 @@ async def test_status_tells_what_needs_you_what_works_and_what_waits(desk):
 async def test_status_in_a_channel_does_not_show_what_was_said_elsewhere(desk):
     desk.slack.say("my salary review", channel=DM)
     desk.mention("public matter")
-    status = await command(desk, "!status", channel=GENERAL)
+    status = await desk.command("!status", channel=GENERAL)
     assert "public matter" in status and "salary" not in status and "c1" in status
 
 
@@ -88,7 +99,7 @@ async def test_stop_in_a_thread_ends_that_turn_and_what_waits_behind_it(desk):
     await desk.push()
     order = await desk.begin()
     desk.slack.say("waiting", thread=thread)
-    assert await command(desk, "stop", thread=thread) == "Stopped. Dropped 1 waiting message."
+    assert await desk.command("stop", thread=thread) == "Stopped. Dropped 1 waiting message."
     assert (await desk.run(conversations.get, 1)).stopping
     assert isinstance(await desk.plan(), Recover)
     await desk.settle(order, Record("taken"))
@@ -98,14 +109,14 @@ async def test_stop_in_a_thread_ends_that_turn_and_what_waits_behind_it(desk):
 async def test_stop_asks_which_one_rather_than_guess(desk):
     desk.mention("one")
     desk.mention("two")
-    assert "`stop c1`, `stop c2`" in await command(desk, "!stop")
-    assert "no conversation `c9`" in await command(desk, "!stop c9")
-    assert "`the server`" in await command(desk, "!stop the server")
+    assert "`stop c1`, `stop c2`" in await desk.command("!stop")
+    assert "no conversation `c9`" in await desk.command("!stop c9")
+    assert "`the server`" in await desk.command("!stop the server")
     assert await desk.texts("queued") == ["one", "two"]
-    await command(desk, "!stop c2")
+    await desk.command("stop c2", thread=desk.slack.posts()[0]["thread_ts"])
     assert await desk.texts("queued") == ["one"]
-    await command(desk, "!stop all")
-    assert await command(desk, "!stop") == "Nothing is running here."
+    await desk.command("!stop all")
+    assert await desk.command("!stop") == "Nothing is running here."
 
 
 async def test_wake_skips_the_backoff_and_revives_what_is_parked(desk):
@@ -117,15 +128,15 @@ async def test_wake_skips_the_backoff_and_revives_what_is_parked(desk):
         await desk.settle(await desk.begin(1), Record("absent"))
     await desk.settle(await desk.begin(2), Record("unknown"))
     assert isinstance(await desk.plan(1), Wait)
-    reply = await command(desk, "wake", channel=DM)
+    reply = await desk.command("wake", channel=DM)
     assert reply == "Retrying 1 message now. Revived 1 parked message."
     assert all([isinstance(await desk.plan(each), Deliver) for each in (1, 2)])
-    assert await command(desk, "wake", channel=DM) == "Nothing is waiting to be retried."
+    assert await desk.command("wake", channel=DM) == "Nothing is waiting to be retried."
 
 
 async def test_wake_with_text_is_a_message_for_the_conversation_it_names(desk):
     thread = desk.mention("first")["ts"]
-    await command(desk, "!wake c1 keep going", channel=DM)
+    await desk.command("!wake c1 keep going", channel=DM)
     message = (await desk.messages())[-1]
     assert (message.text, message.conversation_id, message.thread) == ("keep going", 1, thread)
 
@@ -134,11 +145,26 @@ async def test_new_begins_a_conversation_with_no_memory_and_no_thread(desk):
     thread = desk.mention("remember me")["ts"]
     await desk.push()
     await desk.answer()
-    await command(desk, "!new", thread=thread)
+    await desk.command("!new", thread=thread)
     desk.slack.say("who am I?", thread=thread)
     await desk.push()
     order = await desk.begin(2)
     assert order.conversation.memory is None
     assert "remember me" not in await desk.prompt(order)
-    await command(desk, "!new once more", thread=thread)
+    await desk.command("!new once more", thread=thread)
     assert [message.text for message in (await desk.begin(3)).messages] == ["once more"]
+
+
+async def test_stop_reaches_every_conversation_in_its_thread(desk):
+    thread = desk.mention("long job")["ts"]
+    await desk.push()
+    await desk.begin()
+    await desk.command("!new another", thread=thread)
+    assert await desk.command("stop", thread=thread) == "Stopped. Dropped 1 waiting message."
+
+
+async def test_deleting_a_command_takes_back_the_message_that_it_carried(desk):
+    said = desk.slack.say("!new drop the table", channel=DM)
+    desk.slack.delete(DM, said["ts"])
+    await desk.push()
+    assert await desk.texts("cancelled") == ["drop the table"]

@@ -11,7 +11,7 @@ from wakeline.queue import inbox, turns
 from wakeline.sandbox.slack import TEAMMATE, YOU
 
 NOW = 20_000
-FRESH = {"taken": False, "attempts": 0, "resumes": 0, "failing_since": None}
+FRESH = {"state": "sent", "taken": False, "attempts": 0, "resumes": 0, "failing_since": None}
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,12 @@ FRESH = {"taken": False, "attempts": 0, "resumes": 0, "failing_since": None}
             "absent",
             Fate("queued", True, 1, 1, NOW, NOW + 1),
             id="a lost continuation is still a continuation",
+        ),
+        pytest.param(
+            {"state": "confirmed", "resumes": 3},
+            "absent",
+            Fate("parked", False, 0, 3),
+            id="an agent that keeps no record is not run for three hours",
         ),
         pytest.param({}, "cut", Fate("queued", True, 0, 1, None, NOW + 1), id="continued"),
         pytest.param({"resumes": 2}, "cut", Fate("queued", True, 0, 3, None, NOW + 4), id="thrice"),

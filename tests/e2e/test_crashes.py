@@ -1,5 +1,6 @@
 """kill -9 at each step from receipt to post."""
 
+import asyncio
 import signal
 
 import psutil
@@ -153,3 +154,31 @@ async def test_what_a_crashed_bot_left_running_is_cleared_at_the_next_start(rig,
     assert sleeper in rig.processes()
     await rig.start()
     assert sleeper not in rig.processes()
+
+
+async def test_a_message_that_arrives_during_shutdown_neither_hangs_it_nor_is_lost(rig, exam):
+    await rig.start()
+    exam.ask()
+    await exam.passed()
+    rig.bot.terminate()
+    for _ in range(3):
+        exam.ask()
+        await asyncio.sleep(0.01)
+    assert await asyncio.wait_for(rig.bot.wait(), 60) == 0
+    await rig.start()
+    await exam.passed()
+
+
+async def test_an_agent_is_told_that_its_background_work_was_cut_off(rig, exam, shell):
+    job = Tool("Bash", {"command": "sleep 600", "run_in_background": True})
+    replies = iter([job, "Started.", "It was cut off."])
+    rig.model.script = lambda request: next(replies)
+    await rig.start()
+    thread = rig.mention("build it")["ts"]
+    await exam.status_when(
+        lambda status: "background work" in status["text"] and not status["posts"]
+    )
+    await rig.kill(children=True)
+    await rig.start()
+    await exam.until(lambda: rig.replies(thread) == ["Started.", "It was cut off."])
+    assert "background work" in rig.model.requests[-1].prompt

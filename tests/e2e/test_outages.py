@@ -1,10 +1,19 @@
 import asyncio
+import json
+import re
 import shlex
+import shutil
+from contextlib import suppress
+from datetime import UTC, datetime
 
+import aiohttp
 import pytest
 
 from wakeline.agents.claude.errors import _BUNDLED
-from wakeline.sandbox.slack import ONCALL
+from wakeline.sandbox.loopback import free_address
+from wakeline.sandbox.slack import GENERAL, ONCALL, PRIVATE, STRANGER, TEAMMATE
+
+ALERTMANAGER = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
 
 
 @pytest.fixture
@@ -49,12 +58,102 @@ async def test_an_agent_that_cannot_start_pages_once_and_others_go_on(rig, exam)
     await rig.start()
     threads = [exam.ask() for _ in range(10)]
     await exam.until(lambda: all(map(rig.replies, threads)))
-    healthy = exam.ask(channel="C0PRIVATE1")
+    healthy = exam.ask(channel=PRIVATE)
     await exam.until(lambda: rig.replies(healthy))
     assert len(starts.read_text()) < 10, "they share one backoff"
 
     program.write_text(f'#!/bin/sh\nexec {shlex.quote(str(_BUNDLED))} "$@"\n')
-    assert "outage" in (await rig.slack.command("/wake", "main"))["text"]
+    assert "1 outage" in (await rig.slack.command("/wake", "main"))["text"]
     await exam.passed()
     page, recovery = await exam.until(lambda: oncall(rig)[1:] and oncall(rig))
     assert "cannot start" in page and "no such library" in page and "Recovered" in recovery
+
+
+async def test_ten_conversations_on_one_expired_login_through_two_kills(rig, exam):
+    rig.settings["agents"]["api"] = {"cwd": "shop", "channels": ["private"]}
+    await rig.start()
+    rig.model.fault = "login"
+    threads = [exam.ask(channel=channel) for channel in (GENERAL, PRIVATE) * 5]
+    await exam.until(lambda: rig.model.requests)
+    await rig.kill()
+    await rig.start()
+    await exam.until(lambda: all(map(rig.replies, threads)) and oncall(rig))
+    await rig.kill(children=True)
+    await rig.start()
+    await exam.until(lambda: rig.slack.connected)
+    [page] = rig.slack.posts(ONCALL)
+    await rig.slack.tap(ONCALL, page["ts"], "Acknowledge", user=STRANGER)
+    await rig.slack.tap(ONCALL, page["ts"], "Acknowledge", user=TEAMMATE)
+    await exam.until(lambda: "Acknowledged by teammate" in oncall(rig)[0])
+    rig.model.fault = None
+    await rig.slack.tap(ONCALL, page["ts"], "Retry now")
+    await exam.passed()
+    await exam.until(lambda: oncall(rig)[1:])
+    await exam.at_rest()
+    page, recovery = oncall(rig)
+    assert "`main`, `api` cannot log in" in page and "Resumed 10 held messages" in recovery
+    assert [len(rig.replies(thread)) for thread in threads] == [2] * 10
+
+
+@pytest.mark.skipif(not ALERTMANAGER, reason="install prometheus-alertmanager")
+async def test_a_real_alertmanager_firing_repeating_and_resolving(rig, exam):
+    ours, theirs = free_address(), free_address()
+    rig.settings["api"] = {"listen": ours}
+    rig.env["WAKELINE_API_TOKEN"] = token = "a-token-for-tests"
+    signed = {"authorization": {"credentials": token}}
+    webhook = {"url": f"http://{ours}/alerts", "http_config": signed}
+    times = {"group_wait": "0s", "group_interval": "500ms", "repeat_interval": "500ms"}
+    config = {
+        "route": {"receiver": "wakeline", "group_by": ["alertname"], **times},
+        "receivers": [{"name": "wakeline", "webhook_configs": [webhook]}],
+    }
+    (rig.folder / "alertmanager.yml").write_text(json.dumps(config))
+    await rig.start()
+    flags = [f"--web.listen-address={theirs}", "--cluster.listen-address=", "--storage.path=data"]
+    server = await asyncio.create_subprocess_exec(
+        ALERTMANAGER, "--config.file=alertmanager.yml", *flags, cwd=rig.folder, env=rig.env
+    )
+    async with aiohttp.ClientSession(f"http://{theirs}") as http:
+
+        async def sent():
+            with suppress(aiohttp.ClientError):
+                metrics = await (await http.get("/metrics")).text()
+                return int(
+                    re.search(r'notifications_total\{integration="webhook".* (\d+)', metrics)[1]
+                )
+
+        async def until_sent(count):
+            async with asyncio.timeout(60):
+                while (so_far := await sent()) is None or so_far < count:
+                    await asyncio.sleep(0.1)
+
+        await until_sent(0)
+        alert = {"labels": {"alertname": "DiskFull"}, "annotations": {"summary": "1% is free"}}
+        await http.post("/api/v2/alerts", json=[alert], raise_for_status=True)
+        await exam.until(lambda: oncall(rig))
+        await until_sent(await sent() + 2)
+        ended = alert | {"endsAt": datetime.now(UTC).isoformat()}
+        await http.post("/api/v2/alerts", json=[ended], raise_for_status=True)
+    await exam.until(lambda: oncall(rig)[1:])
+    server.kill()
+    await server.wait()
+    await exam.at_rest()
+    page, recovery = oncall(rig)
+    assert "1% is free" in page and "Recovered" in recovery and "`DiskFull` is firing" in recovery
+
+
+async def test_scripts_beat_notify_and_silence_from_a_terminal(rig, exam):
+    await rig.start()
+    assert "--every" in (await rig.cli("beat", "backup")).err
+    assert "not a duration" in (await rig.cli("beat", "backup", "--every", "often")).err
+    assert (await rig.cli("beat", "backup", "--every", "1s")).code == 0
+    await exam.until(lambda: oncall(rig))
+    assert (await rig.cli("beat", "backup", "--off")).code == 0
+    await exam.until(lambda: oncall(rig)[1:])
+    assert "No page for anything" in (await rig.cli("silence", "2h")).out
+    await rig.cli("notify", "--title", "nightly", "Build", "passed")
+    held = json.loads((await rig.cli("notify", "--title", "nightly", "--json", "Deployed")).out)
+    await exam.until(lambda: oncall(rig)[2:])
+    assert "pings once in 15 min" in (await rig.cli("why", held["entry"])).out
+    assert "nightly: Deployed" in (await rig.cli("brief")).out
+    assert oncall(rig)[2].startswith("**nightly**\n\nBuild passed") and len(oncall(rig)) == 3

@@ -129,3 +129,25 @@ async def test_stop_ends_the_turn_and_its_processes_and_keeps_the_memory(rig, ex
     await exam.until(lambda: rig.slack.posts(DM)[1:])
     assert list(map(rig.slack.text_of, rig.slack.posts())) == ["Stopped.", "remembered: True"]
     assert rig.slack.posts(ONCALL) == []
+
+
+async def test_a_long_wait_for_a_free_session_is_explained_once(rig, exam):
+    rig.settings["sessions"] = {"max": 1}
+    rig.settings["delivery"]["tell_after"] = "3s"
+    await rig.start()
+    exam.ask("slow")
+    await exam.until(lambda: rig.model.requests)
+    thread = exam.ask()
+    await exam.until(lambda: rig.replies(thread))
+    exam.gate.set()
+    await exam.passed()
+    note, _ = rig.replies(thread)
+    assert "Every session is busy" in note
+
+
+async def test_what_was_said_before_a_last_tool_call_is_the_answer(rig, exam):
+    call = Tool("Bash", {"command": "echo hi"}, preface="A1")
+    rig.model.script = lambda request: "" if rig.model.requests[1:] else call
+    await rig.start()
+    exam.ask()
+    await exam.passed()

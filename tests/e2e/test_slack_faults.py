@@ -33,7 +33,7 @@ async def test_it_starts_while_slack_is_away_and_rides_out_a_503(rig, exam):
     rig.slack.retry_delays = ()
     rig.slack.faults.down = True
     await rig.start()
-    assert "Not connected" in (await exam.status())["text"]
+    await exam.status_when(lambda status: "Slack cannot be reached" in status["text"])
     rig.slack.faults.down = False
     await exam.until(lambda: rig.slack.connected)
     exam.ask("slow")
@@ -44,7 +44,8 @@ async def test_it_starts_while_slack_is_away_and_rides_out_a_503(rig, exam):
     rig.slack.calls.clear()
     exam.gate.set()
     exam.ask("while it is away")
-    await exam.until(lambda: calls(rig, POST) and calls(rig, "apps.connections.open"))
+    await exam.until(lambda: calls(rig, "apps.connections.open"))
+    await exam.status_when(lambda status: status["posts"] and status["outages"])
     rig.slack.faults.down = False
     await exam.passed()
 

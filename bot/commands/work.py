@@ -1,71 +1,36 @@
-"""What the verbs do. Each is one transaction, so it happens once or not at all, with no model."""
+"""The verbs that steer work: wake, stop and new; and help."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
-from ..comms import control
-from ..comms.body import code, counted
-from ..comms.control import Scope
-from ..comms.outages import Outages
-from ..queue import conversations
-from ..queue.conversations import Conversation
-from ..queue.inbox import Arrival
-from ..queue.store import Tx
-from .routing import Router
-from .settings import SlackSettings
-from .status import Status, words
-from .verbs import VERBS, first_word
+from ...comms import control
+from ...comms.body import code, counted
+from ...comms.control import Scope
+from ...comms.outages.tracking import Outages
+from ...queue import conversations, inbox
+from ...queue.conversations import Conversation
+from ...queue.store import Tx
+from ..routing import Router
+from ..settings import SlackSettings
+from ..verbs import VERBS, first_word
+from .ask import Ask, Reply, Unclear, listed
 
 
 @dataclass(frozen=True)
-class Ask:
-    verb: str
-    said: Arrival  # Who gave the command, where and when. Its text is the argument.
-    here: Conversation | None = None
-    anywhere: bool = False  # It came from no place in Slack, so it is not about one.
-    shared: bool = False  # The reply will be seen by a whole channel.
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str  # Markdown.
-    data: dict[str, Any] = field(default_factory=dict)
-    ok: bool = True
-
-
-class Unclear(Exception):
-    """The command cannot be carried out as given. Raised before anything has changed."""
-
-
-@dataclass(frozen=True)
-class Commands:
-    reports: Status
+class Work:
     outages: Outages
     router: Router
     slack: SlackSettings
 
-    def run(self, tx: Tx, ask: Ask) -> Reply:
-        if ask.verb not in VERBS:
-            return Reply(f"{code(ask.verb)} is not a command. Try {_listed(VERBS)}.", ok=False)
-        verb: Callable[[Tx, Ask], Reply] = getattr(self, ask.verb)
-        try:
-            return verb(tx, ask)
-        except Unclear as error:
-            return Reply(str(error), ok=False)
-
-    def status(self, tx: Tx, ask: Ask) -> Reply:
-        report = self.reports.report(tx, ask.said.channel if ask.shared else None)
-        return Reply(words(report), report)
-
     def wake(self, tx: Tx, ask: Ask) -> Reply:
-        named, text = self._target(tx, ask.said.text)
+        everything = ask.said.text.lower() == "all"
+        named, text = (None, "") if everything else self._target(tx, ask.said.text)
         lines = [self._pass_on(tx, ask, named, text)] if text else []
         # A DM's top level is where people steer everything from, so only a thread narrows it.
-        woken = control.wake(tx, named or (ask.here if ask.said.thread else None), self.outages)
+        here = ask.here if ask.said.thread and not everything else None
+        woken = control.wake(tx, named or here, self.outages)
         if woken.probes:
-            lines.append(f"Checking now whether {counted(woken.probes, 'outage')} has ended.")
+            lines.append(f"Checking on {counted(woken.probes, 'outage')} now.")
         if woken.retried:
             lines.append(f"Retrying {counted(woken.retried, 'message')} now.")
         if woken.revived:
@@ -79,13 +44,10 @@ class Commands:
         everything = rest.lower() == "all"
         if rest and not everything:
             raise Unclear(f"I don't know what {code(rest)} is. Use `stop {VERBS['stop'].usage}`.")
-        scope = named or (None if everything or ask.anywhere else ask.here)
-        targets = control.busy(tx, scope)
-        if not (everything or scope):
-            targets = [each for each in targets if ask.anywhere or each.channel == ask.said.channel]
-            if len(targets) > 1:
-                choices = _listed(f"stop {each.ref}" for each in targets[:10])
-                raise Unclear(f"Which one? Say {choices} or `stop all`; `status` tells them apart.")
+        targets = control.busy(tx, named)
+        elsewhere = len(targets)
+        if not (everything or named):
+            targets = _meant(targets, ask)
         done = control.stop(tx, targets, as_of=ask.said.written_at)
         lines = []
         if done.stopped:
@@ -94,7 +56,8 @@ class Commands:
             )
         if done.dropped:
             lines.append(f"Dropped {counted(done.dropped, 'waiting message')}.")
-        return Reply(" ".join(lines) or "Nothing is running here.", vars(done))
+        hint = " `status` shows what is busy elsewhere." if elsewhere > len(targets) else ""
+        return Reply(" ".join(lines) or f"Nothing is running here.{hint}", vars(done))
 
     def new(self, tx: Tx, ask: Ask) -> Reply:
         named, text = self._conversation(tx, ask.said.text)
@@ -102,6 +65,9 @@ class Commands:
             raise Unclear("There is no conversation here. Say `!new` in its thread, or `new c12`.")
         if old:
             conversations.change(tx, old.id, ended_at=tx.now)
+            inbox.move(
+                tx, inbox.in_state(tx, old.id, "parked"), "cancelled", "left behind by `new`"
+            )
             old = replace(old, ended_at=tx.now)
         then = self._pass_on(tx, ask, old, text) if text else "The next message has no history."
         return Reply(f"Starting afresh. {then}", {"ended": old.ref if old else None})
@@ -113,7 +79,7 @@ class Commands:
             "Replies in that thread need no mention."
         )
         if len(agents) > 1:
-            talking += f" Begin with `{agents[1]}:` to pick an agent: {_listed(agents)}."
+            talking += f" Begin with `{agents[1]}:` to pick an agent: {listed(agents)}."
         verbs = [
             f"- {code(f'{name} {verb.usage}')}: {verb.summary}" for name, verb in VERBS.items()
         ]
@@ -141,7 +107,7 @@ class Commands:
 
     def _pass_on(self, tx: Tx, ask: Ask, to: Scope, text: str) -> str:
         agent, text = (to, text) if isinstance(to, str) else self.router.named(text)
-        arrival = replace(ask.said, key=f"{ask.said.key}:text", second_key=None, text=text)
+        arrival = replace(ask.said, text=text)
         current = to if isinstance(to, Conversation) else ask.here
         if current and current.id != (ask.here.id if ask.here else None):
             arrival = replace(arrival, channel=current.channel, thread=current.thread, ref=None)
@@ -151,5 +117,16 @@ class Commands:
         return f"Passed to {code(conversation.agent)} ({conversation.ref}), to answer in Slack."
 
 
-def _listed(words: Iterable[str]) -> str:
-    return ", ".join(map(code, words))
+def _meant(busy: list[Conversation], ask: Ask) -> list[Conversation]:
+    """What a plain `stop` is for: all that is busy in that very place, else the one thing near."""
+    said = ask.said
+    if not ask.anywhere:
+        here = ask.here.id if ask.here else None
+        busy = [each for each in busy if each.channel == said.channel]
+        in_place = [each for each in busy if each.thread == said.thread or each.id == here]
+        if in_place or (here and said.thread):
+            return in_place
+    if len(busy) > 1:
+        choices = listed(f"stop {each.ref}" for each in busy[:10])
+        raise Unclear(f"Which one? Say {choices} or `stop all`; `status` tells them apart.")
+    return busy

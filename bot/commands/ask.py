@@ -1,0 +1,85 @@
+"""A command and its reply, whichever way it came."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...comms.body import code
+from ...comms.policy import DAY, parse_duration, spoken
+from ...queue import conversations
+from ...queue.conversations import Conversation
+from ...queue.inbox import Arrival
+from ...queue.ledger import Entry
+from ...queue.store import Tx
+
+LINES_A_SECTION = 12
+LONGEST_DURATION = 366 * DAY
+
+
+@dataclass(frozen=True)
+class Ask:
+    verb: str
+    said: Arrival  # Who gave the command, where and when. Its text is the argument.
+    here: Conversation | None = None
+    anywhere: bool = False  # It came from no place in Slack, so it is not about one.
+    shared: bool = False  # The reply will be seen by a whole channel.
+
+    @property
+    def seen_in(self) -> str | None:
+        """The shared channel that will see the reply, and must not see what was said elsewhere."""
+        return self.said.channel if self.shared else None
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str  # Markdown.
+    data: dict[str, Any] = field(default_factory=dict)
+    ok: bool = True
+
+
+class Unclear(Exception):
+    """The command cannot be carried out as given. Raised before anything has changed."""
+
+
+@dataclass(frozen=True)
+class Commands:
+    handlers: Mapping[str, Callable[[Tx, Ask], Reply]]
+
+    def run(self, tx: Tx, ask: Ask) -> Reply:
+        if ask.verb not in self.handlers:
+            text = f"{code(ask.verb)} is not a command. Try {listed(self.handlers)}."
+            return Reply(text, ok=False)
+        try:
+            return self.handlers[ask.verb](tx, ask)
+        except Unclear as error:
+            return Reply(str(error), ok=False)
+
+
+def listed(words: Iterable[str]) -> str:
+    return ", ".join(map(code, words))
+
+
+def sections(titled: Mapping[str, list[str]]) -> str:
+    """Lists under their titles, each cut to what a phone shows. Empty ones are left out."""
+
+    def section(title: str, lines: list[str]) -> str:
+        more = [f"and {len(lines) - LINES_A_SECTION} more"] if lines[LINES_A_SECTION:] else []
+        return "\n".join(
+            [f"**{title}**", *(f"- {each}" for each in lines[:LINES_A_SECTION] + more)]
+        )
+
+    return "\n\n".join(section(title, lines) for title, lines in titled.items() if lines)
+
+
+def duration(text: str, example: str) -> float:
+    try:
+        if (length := parse_duration(text)) <= LONGEST_DURATION:
+            return length
+    except ValueError as error:
+        raise Unclear(f"{code(text)} is not a length of time. Try {code(example)}.") from error
+    raise Unclear(f"{code(text)} is too long: the most is {spoken(LONGEST_DURATION)}.")
+
+
+def visible(tx: Tx, entry: Entry, seen_in: str | None) -> bool:
+    about = conversations.find(tx, entry.conversation_id) if seen_in else None
+    return about is None or about.channel == seen_in

@@ -1,0 +1,97 @@
+"""The verbs of being on call: ack, oncall and silence."""
+
+import re
+from dataclasses import dataclass
+
+from ...comms.body import Body, code, counted, literal
+from ...comms.outages.pager import Pager
+from ...comms.policy import spoken
+from ...queue import facts, outages, outbox, watched
+from ...queue.store import Tx
+from ...queue.watched import Silence
+from ..slack import markup
+from ..slack.team import Team
+from .ask import Ask, Reply, Unclear, duration
+
+_SILENCE = re.compile(r"(off\b|\d[\w.]*(?: (?:sec|min|hour|hr|day)\w*\b)?)\s*(.*)", re.I | re.S)
+
+
+@dataclass(frozen=True)
+class OnCall:
+    pager: Pager
+    team: Team
+
+    def ack(self, tx: Tx, ask: Ask) -> Reply:
+        wanted = ask.said.text.lower()
+        paged = [o for o in outages.failing(tx) if o.page_id and wanted in ("", o.ref)]
+        if not paged:
+            raise Unclear(f"{code(wanted)} is not an open page." if wanted else "No page is open.")
+        fresh = [outage for outage in paged if not outage.acknowledged_by]
+        if not fresh:
+            return Reply(f"{literal(paged[0].acknowledged_by or '')} has already acknowledged it.")
+        for outage in fresh:
+            self.pager.acknowledge(tx, outage, self._name(ask.said.author))
+        refs = [outage.ref for outage in fresh]
+        return Reply(f"Acknowledged {', '.join(refs)}.", {"acknowledged": refs})
+
+    def oncall(self, tx: Tx, ask: Ask) -> Reply:
+        if not ask.said.text:
+            now = self.pager.oncall(tx)
+            return Reply(
+                f"{literal(self._name(now[0])) if now else 'Nobody'} is on call.", {"oncall": now}
+            )
+        who = ask.said.author if ask.said.text.lower() == "me" else self._person(ask.said.text)
+        name = literal(self._name(who))
+        if self.pager.oncall(tx) != (who,):
+            facts.put(tx, "oncall", who)
+            titles = [
+                f"- {outage.title} ({outage.ref})"
+                for outage in outages.failing(tx)
+                if outage.page_id
+            ]
+            text = f"You are on call now, with {counted(len(titles), 'page')} open."
+            handover = Body(
+                "\n".join([text, *titles]), f"Handed over by {self._name(ask.said.author)}", (who,)
+            )
+            outbox.add(tx, "report", outbox.ONCALL, "", handover.stored())
+        outsider = not who.startswith("S") and not self.team.allows(who)
+        caveat = (
+            " They are not in `slack.allow`, so they cannot use a page's buttons."
+            if outsider
+            else ""
+        )
+        return Reply(f"{name} is on call.{caveat}", {"oncall": [who]})
+
+    def silence(self, tx: Tx, ask: Ask) -> Reply:
+        text = markup.readable(ask.said.text, self.team.names)
+        if not (given := _SILENCE.fullmatch(text)):
+            raise Unclear(
+                "Say how long, as in `!silence 2h` or `!silence 30m Disk*`, or `!silence off`."
+            )
+        pattern = given[2].strip("`")
+        if given[1].lower() == "off":
+            ended = [each for each in watched.in_force(tx) if pattern in ("", each.pattern)]
+            for each in ended:
+                watched.put_silence(tx, Silence(each.pattern, tx.now, each.author))
+            return Reply(f"Ended {counted(len(ended), 'silence')}.", {"ended": len(ended)})
+        length = duration(given[1], "!silence 2h")
+        watched.put_silence(
+            tx, Silence(pattern or "*", tx.now + length, self._name(ask.said.author))
+        )
+        what = code(pattern) if pattern else "anything"
+        text = f"No page for {what} for {spoken(length)}. What is still broken then will page."
+        return Reply(text, {"until": tx.now + length})
+
+    def _person(self, text: str) -> str:
+        named = [
+            key
+            for key, name in self.team.names.items()
+            if text.lstrip("@") == name and self.team.allows(key)
+        ]
+        found = markup.mentions(text) or named or re.findall(r"^[UWS][A-Z0-9]{6,}$", text)
+        if len(found) != 1 or found == [self.team.bot]:
+            raise Unclear("Name one person or group, as in `!oncall @name`.")
+        return found[0]
+
+    def _name(self, who: str) -> str:
+        return self.team.names.get(who, who)

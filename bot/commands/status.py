@@ -1,0 +1,134 @@
+"""Status: what needs you, what is working and what is waiting. It reads the store alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ...comms.body import code, counted, literal
+from ...comms.outages.tracking import Outages
+from ...comms.policy import spoken
+from ...queue import conversations, inbox, outages, outbox, sessions, turns, watched
+from ...queue.outages import Outage
+from ...queue.store import Tx
+from .ask import Ask, Reply, sections
+
+SLOW_POST = 10.0  # A younger one is simply on its way.
+
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Status:
+    outages: Outages
+    link: Callable[[str, str], str]
+
+    def status(self, tx: Tx, ask: Ask) -> Reply:
+        report = self.report(tx, ask.seen_in)
+        waiting = [post for post in report["posts"] if post["state"] == "pending"]
+        slow = [post for post in waiting if post["seconds"] >= SLOW_POST]
+        text = sections(
+            {
+                "Needs you": needs(report),
+                "Working": [*map(line, report["working"])],
+                "Waiting": [*map(line, report["queued"]), *([_posts(slow)] if slow else [])],
+                "Silenced": [
+                    f"{code(each['pattern'])} for {spoken(each['seconds_left'])} more"
+                    for each in report["silences"]
+                ],
+            }
+        )
+        quiet = "All quiet: nothing needs you, and nothing is working or waiting."
+        return Reply(text or f"{quiet} {counted(report['sessions'], 'session')} warm.", report)
+
+    def report(self, tx: Tx, seen_in: str | None) -> Report:
+        working = dict.fromkeys(sessions.working(tx)) | {
+            turn.conversation_id: turn.started_at for turn in turns.all_open(tx)
+        }
+        return {
+            "outages": [self._outage(tx, outage) for outage in outages.failing(tx)],
+            "parked": self.backlog(tx, seen_in, "parked"),
+            "working": [self._about(tx, seen_in, *each) for each in working.items()],
+            "queued": self.backlog(tx, seen_in, "queued"),
+            "posts": [
+                {
+                    "post": post.ref,
+                    "state": post.state,
+                    "channel": post.channel,
+                    "error": post.error,
+                    "seconds": round(tx.now - post.created_at),
+                }
+                for post in outbox.in_state(tx, "parked", "pending")
+            ],
+            "silences": [
+                {"pattern": each.pattern, "seconds_left": round(each.until - tx.now)}
+                for each in watched.in_force(tx)
+            ],
+            "heartbeats": [vars(beat) for beat in watched.all_beats(tx)],
+            "sessions": len(sessions.markers(tx)),
+        }
+
+    def backlog(
+        self, tx: Tx, seen_in: str | None, state: inbox.State, since: float = 0.0
+    ) -> list[Report]:
+        return [
+            self._about(tx, seen_in, each.conversation_id, each.oldest) | {"messages": each.count}
+            for each in inbox.backlog(tx, state, since=since)
+        ]
+
+    def _about(self, tx: Tx, seen_in: str | None, which: int, since: float | None) -> Report:
+        each = conversations.get(tx, which)
+        return {
+            "conversation": each.ref,
+            "agent": each.agent,
+            "title": each.title if seen_in in (None, each.channel) else "elsewhere",
+            "link": self.link(each.channel, each.thread),
+            "seconds": None if since is None else round(tx.now - since),
+        }
+
+    def _outage(self, tx: Tx, outage: Outage) -> Report:
+        probed = self.outages.affected(outage)
+        return {
+            "outage": outage.ref,
+            "cause": outage.cause,
+            "title": outage.title,
+            "cure": outage.cure,
+            "seconds": round(tx.now - outage.since),
+            "next_try_in": max(0, round(outage.next_try_at - tx.now)) if probed else None,
+            "paged": outage.page_id is not None,
+            "acknowledged_by": outage.acknowledged_by,
+        }
+
+
+def needs(report: Report) -> list[str]:
+    parked = [post for post in report["posts"] if post["state"] == "parked"]
+    return [
+        *map(_outage_line, report["outages"]),
+        *(
+            f"{line(each)}, parked. `wake {each['conversation']}` retries."
+            for each in report["parked"]
+        ),
+        *([f"{_posts(parked)}, parked. `wake` retries."] if parked else []),
+    ]
+
+
+def line(each: Report) -> str:
+    title = literal(each["title"])
+    title = f"[{title}]({each['link']})" if each["link"] else title
+    amount = f"{counted(each['messages'], 'message')}, " if "messages" in each else ""
+    age = "background work" if each["seconds"] is None else spoken(each["seconds"])
+    return f"{title} ({each['agent']}, {each['conversation']}): {amount}{age}"
+
+
+def _outage_line(each: Report) -> str:
+    facts = [f"{each['title']}, for {spoken(each['seconds'])} ({each['outage']})"]
+    if each["next_try_in"] is not None:
+        facts.append(f"next try in {spoken(each['next_try_in'])}")
+    if each["acknowledged_by"]:
+        facts.append(f"acknowledged by {literal(each['acknowledged_by'])}")
+    return f"{'; '.join(facts)}. {each['cure']}"
+
+
+def _posts(posts: list[Report]) -> str:
+    oldest = posts[0]
+    error = f" ({code(oldest['error'])})" if oldest["error"] else ""
+    return f"{counted(len(posts), 'post')} not sent for {spoken(oldest['seconds'])}{error}"

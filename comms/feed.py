@@ -1,0 +1,129 @@
+"""The quiet feed: of all that workspaces have to say, the little that is worth a post."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..queue import conversations, facts, inbox, ledger, outbox, pings
+from ..queue.ledger import Entry
+from ..queue.pings import Ping
+from ..queue.store import Tx
+from .body import Body, clipped, counted, literal
+from .policy import FeedPolicy, spoken
+
+UPDATES_A_PASS = 5
+ENTRIES_A_PASS = 5000
+LONGEST_PING = 3000
+LINES_A_SUMMARY = 15
+
+Verdict = Literal["ask", "ping", "hold", "moot", "repeat"]
+
+
+def verdict(
+    entry: Entry, last: Ping | None, *, overtaken: bool, now: float, policy: FeedPolicy
+) -> Verdict:
+    """`overtaken`: the workspace has since gone back to work, or a person has written to it."""
+    if overtaken or entry.kind == "resumed":
+        return "moot"
+    recent = last is not None and entry.at - last.at < policy.ping_every
+    if last and recent and entry.text == last.text:
+        return "repeat"
+    if entry.kind == "question":
+        return "ask"
+    return "hold" if last and now - last.at < policy.ping_every else "ping"
+
+
+@dataclass(frozen=True)
+class Feed:
+    policy: FeedPolicy
+    oncall: Callable[[Tx], tuple[str, ...]]
+
+    def review(self, tx: Tx) -> float | None:
+        """One pass over the news. Returns how soon there will be more to post."""
+        workspaces: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in ledger.undecided(tx, ENTRIES_A_PASS):
+            workspaces[entry.workspace or ""].append(entry)
+        due, times = [], []
+        for workspace, entries in workspaces.items():
+            if not (updates := self._sift(tx, workspace, entries)):
+                continue
+            last = pings.last(tx, workspace)
+            if (
+                last
+                and verdict(updates[-1], last, overtaken=False, now=tx.now, policy=self.policy)
+                == "hold"
+            ):
+                rule = f"a workspace pings once in {spoken(self.policy.ping_every)}"
+                ledger.decide(tx, updates, "held", rule, None)
+                times.append(last.at + self.policy.ping_every)
+            else:
+                due.append(updates)
+        next_pass = (facts.get(tx, "feed_posted_at") or 0) + self.policy.every
+        if due and tx.now < next_pass:
+            times.append(next_pass)
+        elif due:
+            facts.put(tx, "feed_posted_at", tx.now)
+            for updates in due[:UPDATES_A_PASS]:
+                self._ping(tx, updates)
+            self._summarise(tx, due[UPDATES_A_PASS:])
+        return min(times) - tx.now if times else None
+
+    def _sift(self, tx: Tx, workspace: str, entries: list[Entry]) -> list[Entry]:
+        """Ask a workspace's questions and drop what no longer matters. Returns its updates."""
+        resumed = max((entry.id for entry in entries if entry.kind == "resumed"), default=0)
+        last = pings.last(tx, workspace)
+        updates: list[Entry] = []
+        for entry in entries:
+            answered = entry.conversation_id and inbox.written_since(
+                tx, entry.conversation_id, entry.at
+            )
+            overtaken = entry.id < resumed or bool(answered)
+            match verdict(entry, last, overtaken=overtaken, now=tx.now, policy=self.policy):
+                case "moot":
+                    ledger.decide(tx, [entry], "dropped", "it no longer matters", None)
+                case "repeat":
+                    ledger.decide(tx, [entry], "dropped", "it repeats the last ping", None)
+                case "ask":
+                    self._ping(tx, [*updates, entry])
+                    last, updates = pings.last(tx, workspace), []
+                case _:
+                    updates.append(entry)
+        return updates
+
+    def _ping(self, tx: Tx, entries: Sequence[Entry]) -> None:
+        """Post a workspace's last word, which stands for those before it."""
+        *earlier, entry = entries
+        asks = entry.kind == "question"
+        lead = f"**{literal(entry.workspace or '')}**{' asks' if asks else ''}"
+        text = f"{lead}\n\n{clipped(entry.text, LONGEST_PING)}"
+        folded = [f"after {counted(len(earlier), 'earlier update')}"] if earlier else []
+        body = Body(text, " · ".join([*folded, f"e{entry.id}"]), self.oncall(tx) if asks else ())
+        about = conversations.find(tx, entry.conversation_id)
+        channel, thread = (about.channel, about.thread) if about else (outbox.FEED, "")
+        kind: outbox.Kind = "question" if asks else "update"
+        post_id = outbox.add(
+            tx, kind, channel, thread, body.stored(), conversation_id=entry.conversation_id
+        )
+        rule = "a question always posts" if asks else "its workspace was due a ping"
+        ledger.decide(tx, [entry], "posted", rule, f"p{post_id}")
+        ledger.decide(tx, earlier, "folded", "a later word stood for it", f"p{post_id}")
+        pings.record(tx, entry.workspace or "", entry.text)
+
+    def _summarise(self, tx: Tx, rest: Sequence[Sequence[Entry]]) -> None:
+        if not rest:
+            return
+        latest = [updates[-1] for updates in rest]
+        lines = [f"- {headline(entry)}" for entry in latest[:LINES_A_SUMMARY]]
+        if more := len(latest[LINES_A_SUMMARY:]):
+            lines.append(f"- and {more} more: see `brief`")
+        text = "\n".join([f"**{counted(len(rest), 'more workspace')} had news**", *lines])
+        post_id = outbox.add(tx, "update", outbox.FEED, "", Body(text).stored())
+        rule = f"a pass posts {UPDATES_A_PASS} updates and one summary"
+        for updates in rest:
+            ledger.decide(tx, updates, "summarised", rule, f"p{post_id}")
+            pings.record(tx, updates[-1].workspace or "", updates[-1].text)
+
+
+def headline(entry: Entry) -> str:
+    return f"**{literal(entry.workspace or '')}**: {literal(clipped(entry.text, 120))}"

@@ -1,0 +1,127 @@
+"""The review: bring each outage's page, escalation and recovery note up to date with its row."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from ...queue import facts, ledger, outages, outbox, watched
+from ...queue.outages import Failure, Outage
+from ...queue.store import Tx
+from ..body import Body
+from . import pages, rules
+from .tracking import SLACK, Outages
+
+# All the failures of one cause that there are now, each with its start.
+Check = Callable[[Tx], Iterable[tuple[Failure, float]]]
+
+
+@dataclass(frozen=True)
+class Pager:
+    outages: Outages
+    checks: Mapping[str, Check]
+    default_oncall: str | None
+    ack_within: float | None  # None without PagerDuty.
+
+    def oncall(self, tx: Tx) -> tuple[str, ...]:
+        who = facts.get(tx, "oncall") or self.default_oncall
+        return (who,) if who else ()
+
+    def review(self, tx: Tx) -> tuple[list[str], float | None]:
+        """Returns what to probe now, and how soon there will be more to do."""
+        for cause, check in self.checks.items():
+            self.outages.observe(tx, cause, check(tx))
+        to_probe, times, policy = [], [], self.outages.policy
+        for outage in outages.current(tx):
+            needed = self.outages.affected(outage)
+            if outage.cause in rules.PROBED and outage.recovered_at is None and not needed:
+                outage = self.outages.recover(tx, outage)  # Its agent has left the settings.
+            outage = self._announce(tx, outage)
+            if outage.recovered_at is not None:
+                times.append(outage.recovered_at + policy.healthy_spell)
+            elif not needed:
+                times.append(outage.since + policy.page_after)
+            elif outage.next_try_at <= tx.now:
+                to_probe.append(needed[0])
+            else:
+                times.append(outage.next_try_at)
+                self.outages.park_old_messages(tx, outage)
+        return to_probe, min((time - tx.now for time in times if time > tx.now), default=None)
+
+    def acknowledge(self, tx: Tx, outage: Outage, who: str) -> None:
+        outages.change(tx, outage, acknowledged_by=who)
+        ledger.record(tx, outage.ref, f"acknowledged by {who}")
+        if outage.escalation_id:
+            self._to_pagerduty(tx, outage, "acknowledgement")
+
+    def _announce(self, tx: Tx, outage: Outage) -> Outage:
+        failing = outages.failing(tx)
+        excuse = rules.excuse(outage, failing, watched.in_force(tx))
+        alarm = rules.alarm(outage, tx.now, self.outages.policy)
+        if alarm == "end":
+            return self._end(tx, outage)
+        if alarm == "page":
+            outage = self._page(tx, outage, excuse)
+        if outage.page_id is None:
+            return outage
+        if outage.recovered_at is None:
+            for post_id in filter(None, (outage.page_id, outage.escalation_id)):
+                outbox.want(tx, post_id, True)
+        page = outbox.get(tx, outage.page_id)
+        outbox.revise(tx, page, self._body(tx, outage, page.body["pings"]).stored())
+        if self.ack_within is None or excuse:
+            return outage
+        slack_down = any(each.scope == SLACK and each.page_id for each in [*failing, outage])
+        if rules.escalates(
+            outage,
+            age=tx.now - page.created_at,
+            posted=page.state == "posted",
+            slack_down=slack_down,
+            ack_within=self.ack_within,
+        ):
+            return outages.change(tx, outage, escalation_id=self._to_pagerduty(tx, outage, "page"))
+        return outage
+
+    def _page(self, tx: Tx, outage: Outage, excuse: str | None) -> Outage:
+        for each in self.outages.held(tx, outage):
+            tx.notify("conversation", each.conversation_id)  # Its courier tells the thread.
+        if excuse:
+            ledger.record_once(tx, outage.ref, f"not paged: {excuse}")
+            return outage
+        agent = next((name for name in self.outages.affected(outage) if name != SLACK), None)
+        body = self._body(tx, outage, self.oncall(tx)).stored()
+        page_id = outbox.add(tx, "page", outbox.ONCALL, "", body, agent=agent)
+        ledger.record(tx, outage.ref, "paged", link=f"p{page_id}")
+        return outages.change(tx, outage, page_id=page_id)
+
+    def _end(self, tx: Tx, outage: Outage) -> Outage:
+        page = outbox.get(tx, outage.page_id) if outage.page_id else None
+        if page and page.state == "pending":
+            return outage  # It was perhaps posted, and what to say depends on that.
+        outage = outages.change(tx, outage, ended_at=tx.now)
+        if page is None:
+            ledger.record(tx, outage.ref, "ended without a page")
+            ledger.housekeeping(tx, f"An outage passed without a page ({outage.cause})")
+            return outage
+        if page.state == "posted":
+            outbox.revise(tx, page, self._body(tx, outage, page.body["pings"]).stored())
+            note = pages.recovery(outage)
+        else:
+            note = pages.summary(outage, tx.owner)
+        note_id = outbox.add(tx, "recovery", outbox.ONCALL, "", note.stored(), agent=page.agent)
+        ledger.record(tx, outage.ref, "ended", link=f"p{note_id}")
+        if outage.escalation_id and outbox.get(tx, outage.escalation_id).state != "withdrawn":
+            self._to_pagerduty(tx, outage, "recovery")
+        return outage
+
+    def _body(self, tx: Tx, outage: Outage, oncall: Iterable[str]) -> Body:
+        held = sum(each.count for each in self.outages.held(tx, outage))
+        can_retry = outage.cause in (*rules.PROBED, "queue")
+        retry = "wake all" if can_retry else None
+        return pages.page(outage, machine=tx.owner, held=held, oncall=tuple(oncall), retry=retry)
+
+    def _to_pagerduty(self, tx: Tx, outage: Outage, kind: outbox.Kind) -> int | None:
+        # The key is the thread, so a trigger that is retried can never follow its resolve.
+        first = outage.escalation_id and outbox.get(tx, outage.escalation_id).thread
+        key = first or f"wakeline-{outage.ref}-{outage.since:.3f}"
+        post_id = outbox.add(tx, kind, outbox.PAGERDUTY, key, self._body(tx, outage, ()).stored())
+        ledger.record(tx, outage.ref, f"{kind} sent on to PagerDuty", link=f"p{post_id}")
+        return post_id

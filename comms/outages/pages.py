@@ -1,0 +1,69 @@
+"""What is said about an outage. Nothing here reads the clock, or a page would never be current."""
+
+from ...queue.outages import Outage
+from ..body import Body, Button, counted, literal, local_time
+from ..policy import spoken
+
+
+def page(
+    outage: Outage, *, machine: str, held: int, oncall: tuple[str, ...], retry: str | None
+) -> Body:
+    """`retry`: the command that tries again now, if there is anything to try."""
+    facts = [f"On {machine} since {local_time(outage.since)}"]
+    if outage.recovered_at is not None:
+        state = "✅ **Resolved:**" if outage.ended_at else "🟡 **Recovering:**"
+        facts += [f"until {local_time(outage.recovered_at)}", outage.ref]
+        return Body(
+            _paragraphs(f"{state} {outage.title}", outage.detail), " · ".join(facts), oncall
+        )
+    facts += [
+        *_resets(outage),
+        *([f"{counted(held, _work(outage))} held"] if held else []),
+        outage.ref,
+    ]
+    buttons = [Button("Retry now", retry)] if retry else []
+    if outage.acknowledged_by:
+        taken = f"👀 Acknowledged by {literal(outage.acknowledged_by)}."
+    else:
+        taken = ""
+        buttons.insert(0, Button("Acknowledge", f"ack {outage.ref}"))
+    text = _paragraphs(f"🚨 **{outage.title}**", outage.detail, outage.cure, taken)
+    return Body(text, " · ".join(facts), oncall, tuple(buttons))
+
+
+def recovery(outage: Outage) -> Body:
+    return Body(
+        f"✅ **Recovered after {_lasted(outage)}:** {outage.title}.{_resumed(outage)}", outage.ref
+    )
+
+
+def summary(outage: Outage, machine: str) -> Body:
+    """In place of both page and recovery note, when it was over before the page could go out."""
+    text = f"**Over already, after {_lasted(outage)}:** {outage.title}.{_resumed(outage)}"
+    footer = f"On {machine} from {local_time(outage.since)} · {outage.ref}"
+    return Body(_paragraphs(text, outage.detail), footer)
+
+
+def held(outage: Outage) -> Body:
+    text = f"{outage.title}. Your message is saved, and I'll answer as soon as it's back."
+    return Body(text, "".join(_resets(outage)))
+
+
+def _lasted(outage: Outage) -> str:
+    return spoken((outage.recovered_at or outage.failed_at) - outage.since)
+
+
+def _resets(outage: Outage) -> list[str]:
+    return [f"Resets {local_time(outage.until)}"] if outage.until else []
+
+
+def _resumed(outage: Outage) -> str:
+    return f" Resumed {counted(outage.resumed, f'held {_work(outage)}')}." if outage.resumed else ""
+
+
+def _work(outage: Outage) -> str:
+    return "post" if outage.cause in ("slack", "token") else "message"
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

@@ -1,0 +1,75 @@
+"""When an outage pages, escalates, is probed and ends.
+
+An outage is suspected from its first failure. If that lasts `page_after`, it pages. Once it has
+recovered it stays the same outage through a healthy spell, so that a flap pages nobody again, and
+then it ends.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from ...queue.outages import Outage
+from ...queue.watched import Silence
+from ..pacing import backoff
+from ..policy import MINUTE, OutagePolicy
+
+# The causes that only a probe can tell to be over, by how far on the way to an answer each lies:
+# a failure proves that everything before it works. Any other cause is checked at each review.
+PROBED: Mapping[str, int] = {
+    "spawn": 0,
+    "model": 1,
+    "login": 2,
+    "limit": 3,
+    "credit": 3,
+    "slack": 0,
+    "token": 1,
+}
+# A root cause silences what it explains. Without a network, neither Slack nor the model answers.
+EXPLAINS: Mapping[str, tuple[str, ...]] = {
+    "slack": ("socket", "queue", "model"),
+    "token": ("socket", "queue"),
+    "store": ("queue", "spawn"),
+}
+UNPOSTED_PATIENCE = MINUTE
+
+Alarm = Literal["quiet", "page", "end"]
+
+
+def alarm(outage: Outage, now: float, policy: OutagePolicy) -> Alarm:
+    if outage.recovered_at is not None:
+        return "end" if now - outage.recovered_at >= policy.healthy_spell else "quiet"
+    # What counts is how long it is known to last: time in which nobody looked proves nothing.
+    known_until = max(outage.failed_at, outage.until or 0) if outage.cause in PROBED else now
+    lasts = known_until - outage.since >= policy.page_after
+    return "page" if lasts and outage.page_id is None else "quiet"
+
+
+def excuse(outage: Outage, failing: Iterable[Outage], silences: Iterable[Silence]) -> str | None:
+    """Why an outage is not to page, however long it lasts."""
+    for root in failing:
+        if outage.cause in EXPLAINS.get(root.cause, ()):
+            return f"explained by {root.ref}"
+    names = [outage.cause, outage.ref, *re.findall("`([^`]+)`", outage.title)]
+    for silence in silences:
+        if any(fnmatchcase(name.lower(), silence.pattern.lower()) for name in names):
+            return f"silenced by {silence.author}"
+    return None
+
+
+def escalates(
+    outage: Outage, *, age: float, posted: bool, slack_down: bool, ack_within: float
+) -> bool:
+    """Whether a page of that `age` must go round Slack."""
+    if outage.recovered_at is not None or outage.acknowledged_by or outage.escalation_id:
+        return False
+    return age >= ack_within or (not posted and (slack_down or age >= UNPOSTED_PATIENCE))
+
+
+def next_try(outage: Outage, now: float, policy: OutagePolicy) -> float:
+    if outage.until is not None and outage.until > now:
+        return outage.until
+    retry_at = now + backoff(outage.failures + 1, 1.0, policy.probe_every)
+    page_at = outage.since + policy.page_after  # Look just then: the page is not late, nor false.
+    return min(retry_at, page_at) if page_at > now else retry_at

@@ -1,0 +1,146 @@
+"""Failures and recoveries become outage rows, and those hold the work that needs the thing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ...agents.session import Agent, Trouble
+from ...queue import conversations, inbox, ledger, outages, outbox
+from ...queue.conversations import Conversation
+from ...queue.inbox import Message
+from ...queue.outages import Failure, Outage
+from ...queue.store import Tx
+from .. import notes
+from ..body import code
+from ..policy import DeliveryPolicy, OutagePolicy, spoken
+from . import pages, rules
+
+SLACK = "@slack"  # Like an agent's name, it stands for something that work needs.
+
+_BEFALLS = {
+    "spawn": "cannot start",
+    "model": "cannot reach the model",
+    "login": "cannot log in",
+    "limit": "hit a usage limit",
+    "credit": "ran out of credit",
+}
+WAITS_FOR_A_PERSON = ("login", "limit", "credit")
+RESUME_AT_ONCE, RESUME_EVERY = 3, 1.0
+
+
+@dataclass(frozen=True)
+class Outages:
+    agents: Mapping[str, Agent]
+    policy: OutagePolicy
+    delivery: DeliveryPolicy
+
+    def failure(self, agent: str, trouble: Trouble) -> Failure:
+        """An agent's trouble, which it shares with all who share its account."""
+        scope = agent if trouble.cause == "spawn" else self.agents[agent].account
+        names = ", ".join(map(code, self._sharing(trouble.cause, scope)))
+        return Failure(
+            cause=trouble.cause,
+            scope=scope,
+            title=f"{names} {_BEFALLS[trouble.cause]}",
+            detail=notes.detail(trouble.detail),
+            cure=trouble.cure,
+            until=trouble.until,
+        )
+
+    def affected(self, outage: Outage) -> list[str]:
+        """The agents that it holds, or SLACK."""
+        return [SLACK] if outage.scope == SLACK else self._sharing(outage.cause, outage.scope)
+
+    def holding(self, tx: Tx, *needed: str) -> list[Outage]:
+        return [each for each in outages.failing(tx) if set(needed) & set(self.affected(each))]
+
+    def held(self, tx: Tx, outage: Outage) -> list[inbox.Backlog]:
+        agents = self.affected(outage)
+        return (
+            [each for each in inbox.backlog(tx, "queued") if each.agent in agents] if agents else []
+        )
+
+    def hold(self, tx: Tx, conversation: Conversation, queued: Sequence[Message]) -> bool:
+        """Whether these messages must wait. Once the outage has paged, their thread is told."""
+        if not (holding := self.holding(tx, conversation.agent)):
+            return False
+        outage = next((each for each in holding if each.page_id), holding[0])
+        for message in queued:
+            why = f"held by {outage.ref}: {outage.title}"
+            ledger.record_once(tx, message.key, why, conversation.id)
+        if outage.page_id or rules.alarm(outage, tx.now, self.policy) == "page":
+            key = f"held:{outage.id}:{conversation.id}"
+            notes.tell(tx, conversation, queued[-1].thread, pages.held(outage), key=key)
+        return True
+
+    def fail(self, tx: Tx, failure: Failure, since: float | None = None) -> Outage:
+        """Record a failure, however many have met it."""
+        key = failure.cause, failure.scope
+        outage = next((o for o in outages.current(tx) if (o.cause, o.scope) == key), None)
+        if outage is None:
+            outage = outages.add(tx, failure, tx.now if since is None else since)
+            ledger.record(tx, outage.ref, f"suspected: {failure.title}")
+        elif outage.recovered_at is not None:
+            ledger.record(tx, outage.ref, "failed again within the healthy spell")
+            outage = outages.change(tx, outage, recovered_at=None, next_try_at=0.0)
+        if failure.cause not in rules.PROBED:
+            return outages.change(tx, outage, **vars(failure))
+        outage = outages.change(tx, outage, **vars(failure), failed_at=tx.now)
+        # Sessions that meet one failure together are one try, not a reason to wait longer.
+        return self._put_off(tx, outage) if outage.next_try_at <= tx.now or outage.until else outage
+
+    def probed(self, tx: Tx, needed: str, failure: Failure | None) -> None:
+        for outage in self.holding(tx, needed):
+            if failure is None or rules.PROBED[failure.cause] > rules.PROBED[outage.cause]:
+                self.recover(tx, outage)
+            elif failure.cause != outage.cause:
+                self._put_off(tx, outage)  # Whether this one is over cannot be seen from here.
+        if failure:
+            self.fail(tx, failure)
+
+    def observe(self, tx: Tx, cause: str, found: Iterable[tuple[Failure, float]]) -> None:
+        """Take all the failures of a cause that there are now, each with its start."""
+        scopes = {self.fail(tx, failure, since).scope for failure, since in found}
+        for outage in outages.failing(tx):
+            if outage.cause == cause and outage.scope not in scopes:
+                self.recover(tx, outage)
+
+    def recover(self, tx: Tx, outage: Outage) -> Outage:
+        """Let its work go on, a few conversations at a time."""
+        held = self.held(tx, outage)
+        for place, each in enumerate(held):
+            resume_at = tx.now + place // RESUME_AT_ONCE * RESUME_EVERY
+            first = inbox.in_state(tx, each.conversation_id, "queued")[:1]
+            why = f"{outage.ref} has recovered"
+            inbox.move(tx, first, "queued", why, next_try_at=resume_at, failing_since=None)
+        for post_id in filter(None, (outage.page_id, outage.escalation_id)):
+            outbox.want(tx, post_id, False)  # If it has not gone out yet, it would be stale.
+        resumed = sum(each.count for each in held)
+        if outage.scope == SLACK:
+            resumed = outbox.hasten(tx)
+        for other in outages.failing(tx):
+            if other.cause in rules.EXPLAINS.get(outage.cause, ()) and other.page_id is None:
+                # It pages only if it outlasts its explanation.
+                outages.change(tx, other, since=tx.now, next_try_at=tx.now)
+        ledger.record(tx, outage.ref, "recovered")
+        return outages.change(tx, outage, recovered_at=tx.now, resumed=max(resumed, outage.resumed))
+
+    def park_old_messages(self, tx: Tx, outage: Outage) -> None:
+        by_person = outage.cause in WAITS_FOR_A_PERSON
+        limit = self.delivery.hold_for if by_person else self.delivery.retry_for
+        if tx.now - outage.since < limit:
+            return
+        for each in self.held(tx, outage):
+            queued = inbox.in_state(tx, each.conversation_id, "queued")
+            if old := [message for message in queued if tx.now - message.queued_at >= limit]:
+                why = f"{outage.title}, and I have waited {spoken(limit)}."
+                notes.park(tx, conversations.get(tx, each.conversation_id), old, why)
+
+    def _sharing(self, cause: str, scope: str) -> list[str]:
+        if cause not in _BEFALLS:
+            return []
+        by_name = cause == "spawn"
+        return [n for n, each in self.agents.items() if scope == (n if by_name else each.account)]
+
+    def _put_off(self, tx: Tx, outage: Outage) -> Outage:
+        at = rules.next_try(outage, tx.now, self.policy)
+        return outages.change(tx, outage, failures=outage.failures + 1, next_try_at=at)

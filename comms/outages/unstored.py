@@ -1,0 +1,79 @@
+"""The one page that cannot go through the outbox: that the store has failed."""
+
+import logging
+from dataclasses import replace
+from uuid import uuid4
+
+from ...queue import outages, outbox
+from ...queue.outages import Failure, Outage
+from ...queue.outbox import Part, Post
+from ...queue.store import Tx
+from ..posting import CallFailed, Destinations
+from . import pages, rules
+from .tracking import Outages
+
+log = logging.getLogger(__name__)
+
+
+class UnstoredPage:
+    """Kept in memory, and recorded once the store is back, so that it gets its recovery note."""
+
+    def __init__(
+        self,
+        destinations: Destinations,
+        machine: str,
+        patience: float,
+        ack_within: float | None,
+        failure: Failure,
+        since: float,
+        oncall: tuple[str, ...],
+    ) -> None:
+        self.since = since
+        self._destinations = destinations
+        self._patience = patience
+        self._ack_within = ack_within
+        self._failure = failure
+        self._outage = Outage(**vars(failure), id=0, since=since, failed_at=since)
+        page = pages.page(self._outage, machine=machine, held=0, oncall=oncall, retry=None)
+        self._body = replace(page, buttons=()).stored()  # A tap could not be recorded.
+        self._sent: dict[str, tuple[Post, Part]] = {}
+
+    async def send(self, now: float) -> None:
+        """One more step towards one page in Slack, and one in PagerDuty if that comes to it."""
+        post, part = await self._advance(outbox.ONCALL, "", now)
+        if self._ack_within is not None and rules.escalates(
+            self._outage,
+            age=now - post.created_at,
+            posted=part.ref is not None,
+            slack_down=False,
+            ack_within=self._ack_within,
+        ):
+            await self._advance(outbox.PAGERDUTY, f"wakeline-store-{self.since:.3f}", now)
+
+    def record(self, tx: Tx, tracking: Outages) -> None:
+        outage = tracking.fail(tx, self._failure, self.since)
+        ids = {channel: outbox.adopt(tx, *sent) for channel, sent in self._sent.items()}
+        if ids and outage.page_id is None:
+            paged = {"page_id": ids[outbox.ONCALL], "escalation_id": ids.get(outbox.PAGERDUTY)}
+            outage = outages.change(tx, outage, **paged)
+        tracking.recover(tx, outage)
+
+    async def _advance(self, channel: str, thread: str, now: float) -> tuple[Post, Part]:
+        destination = self._destinations(channel)
+        if channel not in self._sent:
+            post = Post(
+                id=0, kind="page", channel=channel, thread=thread, body=self._body, created_at=now
+            )
+            part = Part(marker=uuid4().hex, content=destination.render(post)[0])
+            self._sent[channel] = post, part
+        post, part = self._sent[channel]
+        try:
+            if part.state == "sending":
+                part = replace(part, ref=await destination.find(post, part))
+            if not part.ref and now >= part.lease_until and not destination.reserve(post):
+                part = replace(part, state="sending", sent_at=now, lease_until=now + self._patience)
+                part = replace(part, ref=await destination.send(post, part))
+        except CallFailed as failure:
+            log.warning("cannot page %s: %s", channel, failure)
+        self._sent[channel] = post, replace(part, state="posted") if part.ref else part
+        return self._sent[channel]

@@ -1,0 +1,98 @@
+"""What other systems have asked us to page for, and the silences that cover planned work."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, delete, func, select, update
+
+from .store import Tx
+from .tables import alerts, beats, silences
+
+a = alerts.c
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    key: str  # The fingerprint and the start: firing again later is another alert.
+    batch: str  # The sender's own group.
+    scope: str  # The outage that it belongs to.
+    line: str  # Markdown.
+    started_at: float
+    heard_at: float
+    resolved_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Firing:
+    scope: str
+    count: int
+    since: float
+
+
+@dataclass(frozen=True)
+class Beat:
+    name: str
+    every: float
+    last_at: float
+
+
+@dataclass(frozen=True)
+class Silence:
+    pattern: str
+    until: float
+    author: str
+
+
+_FIRING = a.resolved_at.is_(None)
+
+
+def alert(tx: Tx, key: str) -> Alert | None:
+    return tx.first(Alert, select(alerts).where(a.key == key))
+
+
+def put_alert(tx: Tx, row: Alert) -> None:
+    tx.put(alerts, **vars(row))
+
+
+def firing(tx: Tx) -> list[Firing]:
+    columns = a.scope, func.count().label("count"), func.min(a.started_at).label("since")
+    return tx.all(Firing, select(*columns).where(_FIRING).group_by(a.scope))
+
+
+def firing_lines(tx: Tx, scope: str, limit: int) -> list[str]:
+    query = select(a.line).where(_FIRING, a.scope == scope).order_by(a.started_at, a.key)
+    return list(tx.execute(query.limit(limit)).scalars())
+
+
+def resolve_batch(tx: Tx, batch: str) -> None:
+    _resolve(tx, a.batch == batch)
+
+
+def resolve_unheard(tx: Tx, since: float) -> None:
+    _resolve(tx, a.heard_at < since)
+
+
+def _resolve(tx: Tx, condition: ColumnElement[bool]) -> None:
+    tx.execute(update(alerts).where(_FIRING, condition), resolved_at=tx.now)
+
+
+def all_beats(tx: Tx) -> list[Beat]:
+    return tx.all(Beat, select(beats).order_by(beats.c.name))
+
+
+def put_beat(tx: Tx, name: str, every: float) -> None:
+    tx.put(beats, name=name, every=every, last_at=tx.now)
+    tx.notify("outages")
+
+
+def remove_beat(tx: Tx, name: str) -> bool:
+    tx.notify("outages")
+    return tx.execute(delete(beats).where(beats.c.name == name)).rowcount > 0
+
+
+def in_force(tx: Tx) -> list[Silence]:
+    return tx.all(Silence, select(silences).where(silences.c.until > tx.now))
+
+
+def put_silence(tx: Tx, silence: Silence) -> None:
+    tx.put(silences, **vars(silence))
+    tx.notify("outages")
