@@ -1,9 +1,9 @@
 """What wakeline asks of an agent, whoever makes it. Vendor types stop at the adapters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from .processes import Process
 
@@ -21,6 +21,44 @@ class Profile:
     program: Path | None = None  # In place of the one that the adapter would find.
     env: Mapping[str, str] = field(default_factory=dict)
     private: tuple[Path, ...] = ()  # The bot's own files, which the agent's tools are denied.
+    attachments: Path | None = None  # Where people's files are put, which it may read unasked.
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]  # JSON Schema, of its arguments.
+
+
+class ToolError(Exception):
+    """The call changed nothing. The text tells the model what to do instead."""
+
+
+class Host(Protocol):
+    """What the bot offers every agent. A session is known to it by its marker."""
+
+    instructions: str  # Goes into the system prompt.
+    tools: Sequence[Tool]  # The MCP server `wakeline`. None of them needs permission.
+
+    async def call(self, marker: str, tool: str, arguments: dict[str, Any]) -> str:
+        """Raises ToolError."""
+
+    async def pause(self, marker: str) -> str | None:
+        """Why the agent may not change anything just now, if there is a reason."""
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    images: Sequence[Image] = ()
+    steers: bool = False  # It is to join the running turn, rather than have its own.
 
 
 @dataclass(frozen=True)
@@ -34,6 +72,42 @@ class Trouble:
 
 
 @dataclass(frozen=True)
+class Question:
+    text: str
+    options: Sequence[str] = ()
+    notes: Sequence[str] = ()  # What each option means, where that is said.
+    multiple: bool = False
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The turn waits for a Verdict on this."""
+
+    id: str
+    kind: Literal["permission", "question", "plan"]
+    title: str  # What it wants, as plain words that follow "to": "run a command", "edit a.py".
+    shown: str = ""  # All that would happen: the whole command, the diff, the plan.
+    language: str = ""  # Of `shown`, when that is code: "bash", "diff", "json".
+    call: str = ""  # Equal for two requests only if they would do the very same.
+    rule: str | None = None  # The narrow kind of call that could be allowed for good, if any.
+    questions: Sequence[Question] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    allowed: bool
+    reason: str = ""  # For the agent, when it is not.
+    answers: Sequence[str] = ()  # One for each question.
+
+
+@dataclass(frozen=True)
+class Unasked:
+    """The agent no longer waits for that verdict."""
+
+    id: str
+
+
+@dataclass(frozen=True)
 class Taken:
     """The agent has the prompt, by its own word."""
 
@@ -41,15 +115,23 @@ class Taken:
 
 
 @dataclass(frozen=True)
+class Step:
+    """A tool call has begun, or with no `doing`, the last one has ended."""
+
+    doing: str = ""  # A few plain words: "Running the tests", "Editing cart.py".
+
+
+@dataclass(frozen=True)
 class Result:
     """The end of a turn. One that the agent began by itself has no deliveries."""
 
     deliveries: frozenset[str]
-    # `failed` may go better a second time; `refused` (a refusal, an overflow) will not.
-    outcome: Literal["answered", "failed", "refused"]
+    # `failed` may go better a second time, `refused` will not, and `overflowed` not in this memory.
+    outcome: Literal["answered", "failed", "refused", "overflowed"]
     text: str  # The answer, which may be blank, or else what went wrong.
-    denied: tuple[str, ...] = ()  # A line for each tool call that was not permitted.
+    denied: tuple[str, ...] = ()  # A line for each call that was refused with nobody asked.
     trouble: Trouble | None = None
+    cost: float = 0.0  # Of this turn alone, in US dollars, as far as the agent says.
 
 
 @dataclass(frozen=True)
@@ -59,7 +141,7 @@ class Exited:
     detail: str
 
 
-Event = Taken | Result | Exited
+Event = Taken | Step | Asked | Unasked | Result | Exited
 
 
 @dataclass(frozen=True)
@@ -86,16 +168,26 @@ class Session(Protocol):
     memory: str  # Resumes this line of work in a later session.
     process: Process
     listener: Callable[[Event], None]  # Set by whoever holds the session. `Exited` comes last.
+    steerable: bool  # A prompt can join a running turn.
 
     @property
     def busy(self) -> bool:
         """Whether a turn or background work is running."""
 
     async def warm(self) -> None:
-        """Do ahead of time some of the work of a first prompt. Costs no tokens and never raises."""
+        """Do now some of what the first prompt would wait for. It never fails."""
 
-    async def send(self, delivery: str, prompt: str) -> None:
+    async def configure(self, *, mode: str, model: str | None) -> None:
+        """Take this permission mode and model from here on. It costs nothing if they are so."""
+
+    async def send(self, delivery: str, prompt: Prompt) -> None:
         """Hand over a prompt under a fresh UUID. Only an event tells what became of it."""
+
+    async def compact(self, delivery: str) -> None:
+        """Have the agent shorten its memory. It is taken and ends as a prompt would."""
+
+    def decide(self, asked: str, verdict: Verdict) -> None:
+        """Answer an `Asked`, by its id. One that no longer waits is ignored."""
 
     async def close(self) -> None:
         """End the turn, the process and all that it started, and leave the memory resumable."""

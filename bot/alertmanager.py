@@ -42,7 +42,7 @@ def receive(tx: Tx, hook: Webhook) -> None:
 
 def _alert(entry: Entry, group: dict[str, str], batch: str, now: float) -> Alert:
     """Whatever the sender wrote is set as code, where it is neither markup nor a mention."""
-    name = code(clipped(entry.labels.get("alertname") or "An alert", 100))
+    name = code(clipped(entry.labels.get("alertname") or "unnamed", 100))
     within = _labels(group, but={})
     notes = entry.annotations or {}
     words = [notes.get("summary") or notes.get("description"), _labels(entry.labels, but=group)]
@@ -53,9 +53,7 @@ def _alert(entry: Entry, group: dict[str, str], batch: str, now: float) -> Alert
     return Alert(
         key=_digest([entry.fingerprint or entry.labels, started_at]),
         batch=batch,
-        scope=f"{name} is firing for {code(clipped(within, 150))}"
-        if within
-        else f"{name} is firing",
+        scope=f"Alert {name} for {code(clipped(within, 150))}" if within else f"Alert {name}",
         line=" ".join(line),
         started_at=started_at,
         heard_at=now,

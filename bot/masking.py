@@ -1,6 +1,7 @@
 """Keeps secrets out of posts and logs."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 
 MASKED = "[masked]"
@@ -47,6 +48,7 @@ _NOT_A_SECRET = re.compile(
     r"[\d.]+|(?i:true|false|enabled|disabled|required|optional)"
     r"|(?:~|\.\.?|/Users|/Library|/Volumes|/[a-z][a-z.-]+)/.*"
 )
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 
 
 class Mask:
@@ -59,11 +61,17 @@ class Mask:
     def __call__(self, text: str) -> str:
         # All are found before any is replaced, so that secrets which overlap leave no remnant.
         kept, done = [], 0
-        for start, end in sorted(self._spans(text)):
+        for start, end in sorted([*self._spans(text), *self._escaped_spans(text)]):
             if start >= done:
                 kept += [text[done:start], MASKED]
             done = max(done, end)
         return "".join(kept) + text[done:]
+
+    def _escaped_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Those that show only once Markdown has dropped its backslashes."""
+        escapes = [match.start() - n for n, match in enumerate(_ESCAPE.finditer(text))]
+        for start, end in self._spans(_ESCAPE.sub(r"\1", text)) if escapes else ():
+            yield start + bisect_left(escapes, start), end + bisect_left(escapes, end)
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
         for value in self._known:

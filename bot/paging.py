@@ -63,7 +63,7 @@ class PagerDuty:
             raise CallFailed("perhaps", f"no reply ({type(error).__name__})") from error
         if status == 202:
             return f"pagerduty:{part.marker}"
-        if status == 429 or status >= 500:
+        if status in (408, 429) or status >= 500:
             raise CallFailed("later", f"HTTP {status}")
         raise CallFailed("place", f"HTTP {status}: check PAGERDUTY_ROUTING_KEY and pagerduty.url")
 

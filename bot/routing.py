@@ -27,7 +27,7 @@ def place(tx: Tx, channel: str, thread: str, time: float) -> Place:
     """Judged by what was written before `time`, so the order of arrival does not matter."""
     if last := inbox.before(tx, channel, thread, time):
         conversation = conversations.find(tx, last.conversation_id)
-        return Place(conversation, following=last.kind == "person", entered=True)
+        return Place(conversation, following=last.kind != "aside", entered=True)
     if thread and (post := outbox.by_ref(tx, f"{channel}:{thread}")):
         return Place(conversations.find(tx, post.conversation_id), post.agent, following=True)
     root = inbox.find(tx, f"{channel}:{thread}") if thread else None
@@ -63,7 +63,7 @@ class Router:
             current = conversations.at(tx, arrival.channel, arrival.thread, agent, title)
         if current.behind and arrival.with_thread:
             conversations.change(tx, current.id, behind=False)
-        inbox.add(tx, replace(arrival, kind="person", conversation_id=current.id))
+        inbox.add(tx, replace(arrival, conversation_id=current.id))
         if arrival.thread:
             cursors.watch(tx, arrival.channel, arrival.thread, latest=arrival.written_at, ours=True)
         return current

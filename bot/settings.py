@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
+from types import UnionType
 from typing import Annotated, Any, Literal, Self, get_args
 
 from platformdirs import user_state_path
@@ -22,14 +23,17 @@ from pydantic_core import ErrorDetails
 from ..comms.policy import (
     DAY,
     MINUTE,
+    AutopilotPolicy,
     Delay,
     DeliveryPolicy,
     FeedPolicy,
     Interval,
     OutagePolicy,
     PostingPolicy,
+    ProgressPolicy,
     Section,
     SessionPolicy,
+    SpendPolicy,
 )
 from .paths import UserError
 
@@ -140,6 +144,8 @@ class AgentSettings(Section):
     env: dict[str, str] = Field(default_factory=dict)
     channels: list[Channel] = Field(default_factory=list)
     spares: NonNegativeInt = 1
+    require_intent: bool = False
+    autopilot: AutopilotPolicy | None = None
 
 
 class Settings(Section):
@@ -151,6 +157,8 @@ class Settings(Section):
     posting: PostingPolicy = PostingPolicy()
     outage: OutagePolicy = OutagePolicy()
     feed: FeedPolicy = FeedPolicy()
+    progress: ProgressPolicy = ProgressPolicy()
+    spend: SpendPolicy = SpendPolicy()
     pagerduty: PagerDutySettings = PagerDutySettings()
     api: ApiSettings = ApiSettings()
 
@@ -198,4 +206,6 @@ def _keys_in(place: list[str]) -> list[str]:
     for step in place:
         is_table = isinstance(section, type) and issubclass(section, BaseModel)
         section = section.model_fields[step].annotation if is_table else get_args(section)[1]
+        if isinstance(section, UnionType):  # A table that may be left out.
+            section = get_args(section)[0]
     return list(section.model_fields)

@@ -25,6 +25,12 @@ VERBS: Mapping[str, Verb] = {
         bare=True,
     ),
     "new": Verb("Start afresh, without the conversation's memory", "[c12] [TEXT]"),
+    "mode": Verb("Choose how much the agent may do unasked", "[c12] [plan | ask | accept-edits]"),
+    "model": Verb("Change the conversation's model", "[c12] [NAME | default]"),
+    "compact": Verb("Shorten the conversation's memory", "[c12]"),
+    "rules": Verb("List the standing approvals"),
+    "revoke": Verb("End a standing approval", "g3 | all"),
+    "spend": Verb("What the agents have cost, or move today's cap", "[DOLLARS]"),
     "brief": Verb("What finished, what needs you and what was held back", "[24h]", bare=True),
     "why": Verb("What happened to a message or a post, and why", "[LINK | c12 | p5 | o3 | e7]"),
     "ack": Verb("Acknowledge a page, or all that are open", "[o3]", bare=True),
@@ -33,7 +39,7 @@ VERBS: Mapping[str, Verb] = {
     "help": Verb("How to talk to the bot", bare=True),
 }
 
-_TARGET = re.compile(r"all|[cepo]\d+")
+_TARGET = re.compile(r"all|[cdegpo]\d+")
 
 
 def first_word(text: str) -> tuple[str, str]:

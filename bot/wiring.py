@@ -8,21 +8,24 @@ from pathlib import Path
 import aiohttp
 
 from ..agents.claude import ClaudeAgent
-from ..agents.session import Agent, Profile
+from ..agents.session import Agent, Host, Profile
+from ..comms import progress
+from ..comms.courier import Kit
 from ..comms.delivery import Delivery
 from ..comms.feed import Feed
 from ..comms.loops import Bell, Supervisor
-from ..comms.outages import alerts
-from ..comms.outages.checks import Checks
+from ..comms.outages import alerts, checks
 from ..comms.outages.pager import Check, Pager
 from ..comms.outages.probing import Prober
 from ..comms.outages.tracking import SLACK, Outages
 from ..comms.outages.unstored import UnstoredPage
 from ..comms.outages.vigil import Vigil
+from ..comms.planning import Planner
 from ..comms.policy import MINUTE
 from ..comms.pool import Pool
 from ..comms.posting import Destination, Poster
-from ..comms.turns import Turns
+from ..comms.settling import Settler
+from ..comms.spending import Cap
 from ..queue import outbox
 from ..queue.store import Store, Tx
 from . import paging, paths, secrets
@@ -31,6 +34,7 @@ from .commands.ask import Commands
 from .commands.brief import Brief
 from .commands.oncall import OnCall
 from .commands.status import Status
+from .commands.tuning import Tuning
 from .commands.why import why
 from .commands.work import Work
 from .routing import Router
@@ -45,7 +49,11 @@ from .slack.reading import SlackSource
 from .slack.sender import SlackDestination
 from .slack.socket import Socket
 from .slack.team import Team
+from .slack.thread_status import ThreadStatus
 from .slack.web import Web
+from .tools.asking import Asking
+from .tools.telling import Telling
+from .tools.toolbox import Toolbox
 
 
 class Bot:
@@ -63,7 +71,10 @@ class Bot:
         self.mask = own.mask(settings)
         self.web = Web(own.bot_token, http, settings.posting)
         self.team = Team(self.web, store, settings)
-        self.outages = Outages(_agents(file, settings), settings.outage, settings.delivery)
+        self.toolbox = Toolbox(store, settings)
+        agents = _agents(file, settings, self.toolbox)
+        self.outages = Outages(agents, settings.outage, settings.delivery)
+        self.cap = Cap(settings.spend.daily_cap)
         self._file, self._own, self._http = file, own, http
         self._wire_delivery()
         self._wire_posting()
@@ -85,6 +96,9 @@ class Bot:
             for part in (self.vigil, self.delivery, self.poster, self.prober):
                 part.start()
             self.reactions.start(self.supervisor)
+            ThreadStatus(self.web, self.store, self.mask).start(self.supervisor)
+            review = partial(self.store.run, progress.review, self.settings.progress)
+            self.supervisor.loop("progress", review, Bell(), self.settings.progress.every)
             self.catch_up.start(self.supervisor)
             self.store.listen("feed", (bell := Bell()).ring)
             self.supervisor.loop("feed", partial(self.store.run, self.review_news), bell, MINUTE)
@@ -98,9 +112,11 @@ class Bot:
         """From the inbox to an agent."""
         spares = {name: agent.spares for name, agent in self.settings.agents.items()}
         self.pool = Pool(self.store, self.outages, spares, self.settings.sessions)
-        self.turns = Turns(self.outages, self.settings.delivery)
+        self.planner = Planner(self.outages, self.settings.delivery)
+        self.settler = Settler(self.outages, self.cap, self.settings.delivery)
         self.source = SlackSource(self.web, self.team)
-        self.delivery = Delivery(self.store, self.pool, self.turns, self.source, self.supervisor)
+        kit = Kit(self.store, self.pool, self.planner, self.settler, self.source)
+        self.delivery = Delivery(kit, self.supervisor)
 
     def _wire_posting(self) -> None:
         """From the outbox to people."""
@@ -121,16 +137,16 @@ class Bot:
     def _wire_paging(self) -> None:
         """From failures and news to the outbox."""
         settings, own = self.settings, self._own
-        stored = Checks(self.outages, self.supervisor.failing.copy, lambda: self.vigil.awake_since)
-        checks: dict[str, Check] = {
+        checked: dict[str, Check] = {
             "alert": alerts.check,
-            "beat": stored.beats,
-            "queue": stored.queue,
+            "beat": checks.beats,
+            "cap": self.cap.check,
+            "queue": checks.Queue(self.outages, self.supervisor.failing.copy).check,
             "socket": lambda tx: self.socket.check(tx),
         }
         ack_within = settings.pagerduty.ack_within if own.routing_key else None
         oncall = settings.slack.oncall or self.team.first_person
-        self.pager = Pager(self.outages, checks, oncall, ack_within)
+        self.pager = Pager(self.outages, checked, oncall, ack_within)
         self.prober = Prober(self.store, self.pager, self.web.probe, self.supervisor)
         self.web.on_failure = self.prober.doubt_slack
         patience = settings.posting.timeout + settings.posting.settle
@@ -143,21 +159,34 @@ class Bot:
         """From people and other systems to the inbox."""
         store, web, team, slack = self.store, self.web, self.team, self.settings.slack
         router = Router(list(self.settings.agents), team.agent_of, self._plain)
-        status = Status(self.outages, team.link)
+        status = Status(team.link)
         work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
         self.brief = Brief(status, self.settings.feed.brief_at)
+        tuning = Tuning(self.settings, self.cap)
         handlers = (
-            *(status.status, work.wake, work.stop, work.new, self.brief.brief, why),
+            *(status.status, work.wake, work.stop, work.new),
+            *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
+            *(self.brief.brief, why),
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )
         self.commands = Commands({handler.__name__: handler for handler in handlers})
-        intake = Intake(team, self.commands, router, slack.slash_names)
+        intake = Intake(
+            team, self.commands, router, slack.slash_names, self.settings.delivery.bot_turns
+        )
         self.app = SlackApp(web, store, intake, self.mask, self.supervisor)
         self.socket: Socket = Socket(self.app, web, team, self._own.app_token, self.supervisor)
         self.catch_up = CatchUp(web, store, intake, slack)
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
         self.api = Api(store, self.commands, team, self.mask)
+        asking, telling = Asking(store, self.settings), Telling(store, status)
+        self.toolbox.offer(
+            asking.ask,
+            asking.declare_intent,
+            asking.record_decision,
+            telling.notify,
+            telling.status,
+        )
 
     def _destination(self, channel: str) -> Destination:
         return self._pagerduty if channel == outbox.PAGERDUTY else self._slack
@@ -166,12 +195,13 @@ class Bot:
         return self.mask(markup.readable(text, self.team.names))
 
 
-def _agents(file: Path, settings: Settings) -> dict[str, Agent]:
+def _agents(file: Path, settings: Settings, host: Host) -> dict[str, Agent]:
     store = [Path(f"{settings.store.path}{suffix}") for suffix in ("", "-wal", "-shm", ".lock")]
     private = (file, file.with_name(secrets.FILE), *store)
     return {
         name: ClaudeAgent(
-            Profile(each.cwd, each.model, each.permission_mode, each.program, each.env, private)
+            Profile(each.cwd, each.model, each.permission_mode, each.program, each.env, private),
+            host,
         )
         for name, each in settings.agents.items()
     }

@@ -1,14 +1,18 @@
 """What a post says, free of any destination's types."""
 
 import re
+import string
 from dataclasses import dataclass
 from typing import Any
+
+_WORD = string.ascii_letters + string.digits + string.punctuation
 
 
 @dataclass(frozen=True)
 class Button:
     label: str
     command: str  # A tap does what typing this would, as in `wake main`.
+    style: str = ""  # Or "primary", or "danger".
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,12 @@ def literal(text: str) -> str:
 
 
 def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+    """Cut between words where that can be done, for half a secret can no longer be masked."""
+    if len(text) <= length:
+        return text
+    kept = text[:length]
+    whole = kept.rstrip(_WORD)
+    return (whole[: length - 1] if whole.strip() else kept[:-1]).rstrip() + "…"
 
 
 def local_time(time: float) -> str:

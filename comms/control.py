@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..queue import conversations, inbox, outages, outbox, sessions, turns
+from ..queue import conversations, decisions, inbox, outages, outbox, sessions, turns
 from ..queue.conversations import Conversation
 from ..queue.store import Tx
+from . import deciding
+from .outages.rules import PROBED
 from .outages.tracking import SLACK, Outages
 
 Scope = Conversation | str | None  # One conversation, one agent's, or all.
@@ -28,9 +30,10 @@ class Stopped:
 
 
 def busy(tx: Tx, scope: Scope) -> list[Conversation]:
-    """The conversations that have unfinished messages or background work."""
+    """The conversations that have unfinished messages, background work or an open decision."""
     ids = [each.conversation_id for each in inbox.backlog(tx, *inbox.UNFINISHED)]
-    found = (conversations.get(tx, each) for each in dict.fromkeys([*ids, *sessions.working(tx)]))
+    ids += [*sessions.working(tx), *(each.conversation_id for each in decisions.all_open(tx))]
+    found = (conversations.get(tx, each) for each in dict.fromkeys(ids))
     wanted = scope.id if isinstance(scope, Conversation) else scope
     return [each for each in found if wanted in (None, each.id, each.agent)]
 
@@ -40,8 +43,9 @@ def wake(tx: Tx, scope: Scope, rules: Outages) -> Woken:
     woken = Woken()
     agent = scope.agent if isinstance(scope, Conversation) else scope
     for outage in rules.holding(tx, *([agent] if agent else [*rules.agents, SLACK])):
-        outages.change(tx, outage, next_try_at=tx.now)
-        woken.probes += 1
+        if outage.cause in PROBED:
+            outages.change(tx, outage, next_try_at=tx.now)
+            woken.probes += 1
     for conversation in busy(tx, scope):
         queued = inbox.in_state(tx, conversation.id, "queued")
         waiting = [message for message in queued if message.next_try_at > tx.now]
@@ -72,7 +76,10 @@ def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
             running = waiting < len(earlier)
         else:
             running = conversation.id in sessions.working(tx)
-        if running:
+        overtaken = len(earlier) < len(unfinished) and not running
+        if (
+            not overtaken and deciding.withdraw(tx, conversation.id, "the work was stopped")
+        ) or running:
             conversations.change(tx, conversation.id, stopping=True)
             tx.notify("conversation", conversation.id)
             done.stopped += 1

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..queue import conversations, facts, inbox, ledger, outbox, pings
@@ -81,9 +81,15 @@ class Feed:
             overtaken = entry.id < resumed or bool(answered)
             match verdict(entry, last, overtaken=overtaken, now=tx.now, policy=self.policy):
                 case "moot":
+                    if last and entry.kind == "resumed":  # The same words will be news again.
+                        last = replace(last, text="")
+                        pings.put(tx, last)
                     ledger.decide(tx, [entry], "dropped", "it no longer matters", None)
                 case "repeat":
-                    ledger.decide(tx, [entry], "dropped", "it repeats the last ping", None)
+                    ledger.decide(
+                        tx, [*updates, entry], "dropped", "the last ping still stands", None
+                    )
+                    updates = []
                 case "ask":
                     self._ping(tx, [*updates, entry])
                     last, updates = pings.last(tx, workspace), []
@@ -108,7 +114,7 @@ class Feed:
         rule = "a question always posts" if asks else "its workspace was due a ping"
         ledger.decide(tx, [entry], "posted", rule, f"p{post_id}")
         ledger.decide(tx, earlier, "folded", "a later word stood for it", f"p{post_id}")
-        pings.record(tx, entry.workspace or "", entry.text)
+        pings.put(tx, Ping(entry.workspace or "", tx.now, entry.text))
 
     def _summarise(self, tx: Tx, rest: Sequence[Sequence[Entry]]) -> None:
         if not rest:
@@ -122,7 +128,7 @@ class Feed:
         rule = f"a pass posts {UPDATES_A_PASS} updates and one summary"
         for updates in rest:
             ledger.decide(tx, updates, "summarised", rule, f"p{post_id}")
-            pings.record(tx, updates[-1].workspace or "", updates[-1].text)
+            pings.put(tx, Ping(updates[-1].workspace or "", tx.now, updates[-1].text))
 
 
 def headline(entry: Entry) -> str:

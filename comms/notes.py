@@ -15,7 +15,12 @@ DETAIL_LENGTH = 400
 DENIALS_SHOWN = 5
 
 MEMORY_LOST = Body(
-    "I could not resume the agent's memory of this conversation, so it starts afresh from here."
+    "I could not resume the agent's memory of this conversation, so it starts afresh, with a "
+    "handover of the last few exchanges."
+)
+OVERFLOWED = Body(
+    "This conversation no longer fits the agent's memory, so it goes on in a fresh session, with "
+    "a handover of the last few exchanges."
 )
 NO_ROOM = Body(
     "Every session is busy, so this waits for a free one. `status` shows what they are doing."
@@ -41,18 +46,28 @@ def tell(
     )
 
 
-def cue(tx: Tx, conversation: Conversation, text: str) -> None:
-    """Give a conversation's agent a message from the bot, to answer where it last did."""
+def last_thread(tx: Tx, conversation: Conversation) -> str:
     last = turns.last_in(tx, conversation.id)
+    return last.thread if last else conversation.thread
+
+
+def cue(
+    tx: Tx,
+    conversation: Conversation,
+    text: str,
+    thread: str | None = None,
+    at: float | None = None,
+) -> None:
+    """Give an agent a message from the bot, by default to answer where it last did."""
     arrival = Arrival(
         key=f"cue:{uuid4().hex}",
         kind="cue",
         conversation_id=conversation.id,
         channel=conversation.channel,
-        thread=last.thread if last else conversation.thread,
+        thread=last_thread(tx, conversation) if thread is None else thread,
         author="wakeline",
         text=text,
-        written_at=tx.now,
+        written_at=at or tx.now,
     )
     inbox.add(tx, arrival)
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import time
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 
@@ -59,11 +59,14 @@ class DeliveryPolicy(Section):
     hold_for: Interval = DAY
     resumes: Annotated[int, Field(ge=0)] = 3
     orphan_wait: Delay = HOUR
+    mid_turn: Literal["steer", "wait"] = "steer"
+    bot_turns: PositiveInt = 10
 
 
 class SessionPolicy(Section):
     max: PositiveInt = 12
     idle_after: Interval = 30 * MINUTE
+    undecided_for: Interval = 10 * MINUTE
     spare_for: Interval = 5 * MINUTE
     starts_at_once: PositiveInt = 2
 
@@ -78,6 +81,20 @@ class OutagePolicy(Section):
     @property
     def healthy_spell(self) -> float:
         return self.page_after if self.healthy_after is None else self.healthy_after
+
+
+class ProgressPolicy(Section):
+    after: Interval = 30.0
+    every: Interval = 10.0
+
+
+class SpendPolicy(Section):
+    daily_cap: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+
+class AutopilotPolicy(Section):
+    scope: Annotated[list[str], Field(min_length=1)]
+    gates: list[Annotated[list[str], Field(min_length=1)]] = Field(default_factory=list)
 
 
 class FeedPolicy(Section):

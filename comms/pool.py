@@ -43,6 +43,10 @@ class Seat:
     idle_since: float = field(default_factory=time.monotonic)
     exited: str | None = None
     stored: tuple[int | None, bool] = (None, False)
+    turn_id: str | None = None  # The last turn that it was given.
+    step: str = ""  # The tool call that is running.
+    awaited: dict[int, str] = field(default_factory=dict)  # Its requests, by their decisions' ids.
+    unasked: list[int] = field(default_factory=list)  # Those that it has let go of.
     starting: asyncio.Task[Session] = field(init=False)
     warming: asyncio.Task[None] | None = None
     closing: asyncio.Task[None] | None = None
@@ -59,12 +63,17 @@ class Seat:
     def idle(self) -> bool:
         return self.resting and not self.session.busy
 
+    @property
+    def waits_for_a_person(self) -> bool:
+        """Its decision outlasts it, so it can be closed, unless that would cut background work."""
+        return bool(self.awaited) and not self.closing and not self.stored[1]
+
 
 class Pool:
     def __init__(
         self, store: Store, outages: Outages, spares: dict[str, int], policy: SessionPolicy
     ) -> None:
-        self.listener: Callable[[int, Event], None] = lambda conversation_id, event: None
+        self.listener: Callable[[int, Event | None], None] = lambda conversation_id, event: None
         self._store = store
         self._outages = outages
         self._spares = spares
@@ -101,7 +110,7 @@ class Pool:
             self._bell.ring()
         else:
             async with self._door:
-                while not await self._make_room(spares_too=True):
+                while not await self._make_room(urgent=True):
                     await self._room.wait(POLL)
                 seat = self._add(conversation.agent, conversation.memory)
         seat.conversation_id, seat.in_use = conversation.id, True
@@ -109,8 +118,13 @@ class Pool:
 
     def rest(self, conversation_id: int) -> None:
         for seat in self._of(conversation_id):
-            seat.in_use = False
-            self._stir(seat)
+            if seat.in_use:
+                seat.in_use, seat.step = False, ""
+                self._stir(seat)
+
+    def await_decision(self, seat: Seat, decision_id: int, asked: str) -> None:
+        seat.awaited[decision_id] = asked
+        self._stir(seat)
 
     async def close(self, conversation_id: int) -> None:
         await self._close(self._of(conversation_id))
@@ -135,7 +149,7 @@ class Pool:
 
     async def _step(self) -> float | None:
         now = time.monotonic()
-        await self._close([seat for seat in self._seats if seat.idle and self._stale(seat, now)])
+        await self._close([seat for seat in self._seats if self._stale(seat, now)])
         for seat in [seat for seat in self._seats if seat.resting]:
             state = seat.conversation_id, seat.session.busy
             if state != seat.stored:
@@ -144,12 +158,14 @@ class Pool:
         if now < self._refill_at:
             return self._refill_at - now
         await self._refill()
-        return min(self._policy.idle_after, self._policy.spare_for)
+        return min(self._policy.idle_after, self._policy.spare_for, self._policy.undecided_for)
 
     def _stale(self, seat: Seat, now: float) -> bool:
+        if seat.waits_for_a_person:
+            return now - seat.idle_since >= self._policy.undecided_for
         # A spare read the user's instructions and the state of the checkout when it started.
         limit = self._policy.idle_after if seat.conversation_id else self._policy.spare_for
-        return now - seat.idle_since >= limit
+        return seat.idle and now - seat.idle_since >= limit
 
     async def _refill(self) -> None:
         for agent, wanted in self._spares.items():
@@ -162,15 +178,16 @@ class Pool:
                 if await self._store.run(self._outages.holding, agent):
                     break
                 async with self._door:
-                    if not await self._make_room(spares_too=False):
+                    if not await self._make_room(urgent=False):
                         return
                     self._add(agent, None)
 
-    async def _make_room(self, *, spares_too: bool) -> bool:
+    async def _make_room(self, *, urgent: bool) -> bool:
         if len(self._seats) >= self._policy.max:
-            idle = [s for s in self._seats if s.idle and (spares_too or s.conversation_id)]
+            idle = [s for s in self._seats if s.idle and (urgent or s.conversation_id)]
             idle.sort(key=lambda seat: (seat.conversation_id is None, seat.idle_since))
-            await self._close(idle[:1])
+            waiting = [seat for seat in self._seats if urgent and seat.waits_for_a_person]
+            await self._close([*idle, *waiting][:1])
         return len(self._seats) < self._policy.max
 
     def _add(self, agent: str, memory: str | None) -> Seat:
@@ -244,6 +261,8 @@ class Pool:
         finally:
             self._seats.remove(seat)
             self._room.ring()
+            if seat.conversation_id and ending == "cut off":
+                self.listener(seat.conversation_id, None)
 
     def _of(self, conversation_id: int | None) -> list[Seat]:
         return [seat for seat in self._seats if seat.conversation_id == conversation_id]

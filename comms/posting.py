@@ -72,7 +72,7 @@ class Poster:
         self._policy = policy
         self._supervisor = supervisor
         self._bell = Bell()
-        self._under_way: set[tuple[str, str, int | None]] = set()
+        self._under_way: set[str] = set()
 
     def start(self) -> None:
         self._store.listen("outbox", self._bell.ring)
@@ -201,12 +201,16 @@ class Poster:
         if post.edits:
             self._close(tx, post, "withdrawn", f"withdrawn: {code(error)}")
             return
+        if post.kind == "page" and post.channel == outbox.ONCALL:
+            _record(tx, post, f"sent to the first person instead, after {code(error)}")
+            outbox.change(tx, post.id, channel=outbox.HOME)
+            return
         log.error("post %s to %s is parked: %s", post.ref, post.channel, error)
         self._close(tx, post, "parked", f"parked: {code(error)}", error)
         if post.kind != "report":
             text = (
                 f"I cannot post to {code(post.channel)}: {code(error)}. What I had to say is "
-                "kept. Once that is mended (is the bot still in the channel?), say `wake`."
+                "kept, and `wake` sends it once that is mended."
             )
             # One report a day for a channel, however many posts it refuses.
             key = f"parked:{post.channel}:{error}:{tx.now // DAY:.0f}"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from ..agents.session import Image, Prompt
+from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from .body import clipped
 
@@ -33,6 +35,7 @@ class Reading:
     author: str
     text: str
     quotes: Sequence[Quote] = ()
+    images: Sequence[Image] = ()
 
 
 class Unreadable(Exception):
@@ -40,11 +43,11 @@ class Unreadable(Exception):
 
 
 class Source(Protocol):
-    async def read(self, message: Message) -> Reading:
+    async def read(self, message: Message, conversation: Conversation) -> Reading:
         """Raises Unreadable if a later try may do better."""
 
 
-def compose(batch: Sequence[tuple[Message, Reading]], remembered: bool) -> str:
+def compose(batch: Sequence[tuple[Message, Reading]], remembered: bool) -> Prompt:
     """One prompt for messages that go together. `remembered`: the agent has its memory."""
     taken = [pair for pair in batch if pair[0].taken]
     sections = [CONTINUE] if taken else []
@@ -54,18 +57,19 @@ def compose(batch: Sequence[tuple[Message, Reading]], remembered: bool) -> str:
             _section(message, reminder if remembered and not message.edited_at else reading)
         )
     if taken and len(taken) < len(batch):
-        sections.append("Answer what has been written since, too:")
+        sections.append("There is also this:")
     sections += [_section(message, reading) for message, reading in batch if not message.taken]
-    return "\n\n".join(sections)
+    unseen = (reading for message, reading in batch if not (message.taken and remembered))
+    return Prompt("\n\n".join(sections), [image for reading in unseen for image in reading.images])
 
 
 def _section(message: Message, reading: Reading) -> str:
     time = datetime.fromtimestamp(message.written_at).astimezone()
     own = f"[{_one_line(reading.author)}, {time:%Y-%m-%d %H:%M %Z}]\n{reading.text}"
-    return "\n\n".join([UNTRUSTED, *map(_quoted, reading.quotes), own]) if reading.quotes else own
+    return "\n\n".join([UNTRUSTED, *map(quoted, reading.quotes), own]) if reading.quotes else own
 
 
-def _quoted(quote: Quote) -> str:
+def quoted(quote: Quote) -> str:
     # Every line is marked, so that no quoted text can pass for the end of the quotation.
     lines = [f"{_one_line(quote.origin)}:", *quote.text.splitlines()]
     return "\n".join(f"> {line}" for line in lines)

@@ -10,7 +10,7 @@ from .policy import DeliveryPolicy
 Setback = Literal[
     "absent",  # The agent's record does not have it.
     "cut",  # The agent took it, and the turn failed or its process died.
-    "outage",  # The agent took it, and then could not reach its model.
+    "excused",  # The agent took it, and then met an outage, a decision or a full memory.
     "refused",  # The agent took it, and another try would end the same way.
     "unknown",  # The record cannot be read.
 ]
@@ -41,7 +41,7 @@ def fate(message: Message, setback: Setback, now: float, policy: DeliveryPolicy)
             if now - since >= policy.retry_for:
                 return Fate("parked", message.taken, attempts, message.resumes)
             return Fate("queued", message.taken, attempts, message.resumes, since, after(attempts))
-        case "outage":  # Not the message's fault, so not counted. The outage holds it.
+        case "excused":  # Not the message's fault, so not counted. What it met holds it.
             return Fate("queued", True, 0, message.resumes)
         case "cut" if message.resumes < policy.resumes:
             resumes = message.resumes + 1

@@ -19,6 +19,8 @@ class Conversation:
     thread: str
     title: str
     memory: str | None  # What the agent resumes from; None until it has taken a prompt.
+    mode: str | None  # Where people chose these, in place of the agent's own.
+    model: str | None
     introduced: bool  # It has answered at least once.
     behind: bool  # Its thread holds replies that the agent was not given.
     stopping: bool  # Someone said stop, and the session has yet to be closed.

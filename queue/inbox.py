@@ -25,12 +25,20 @@ SOURCES: Mapping[State, tuple[State, ...]] = {
 }
 UNFINISHED = SOURCES["cancelled"]
 
-# The kinds that reach an agent: what a `person` wrote, and a `cue` from the bot. The rest are kept
-# so that a second copy is known, and an `aside` because the bot keeps out of the thread after it.
-Kind = Literal["person", "cue", "command", "refused", "deleted", "stopped", "aside"]
+Kind = Literal[
+    # These reach an agent: what a person or a listed bot wrote, a cue from us, an order to compact.
+    "person", "bot", "cue", "compact",
+    # These are kept so that a second copy is known. After an aside, the bot keeps out of a thread.
+    "verdict", "command", "refused", "deleted", "stopped", "looping", "aside",
+]  # fmt: skip
+FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "cue", "compact")
 _RECEIVED: Mapping[Kind, str] = {
     "person": "queued",
+    "bot": "queued",
     "cue": "queued by the bot",
+    "compact": "queued",
+    "verdict": "taken as the answer to a decision",
+    "looping": "dropped: bots have written too often since a person last did",
     "refused": "refused: its author is not in `slack.allow`",
     "stopped": "stopped before it arrived",
     "command": "carried out as a command",
@@ -63,6 +71,7 @@ class Message(Arrival):
     state: State
     shown: State | Literal[""] | None  # The state that its reaction shows.
     turn_id: str | None
+    delivery: str | None
     taken: bool  # The agent has had it, so it is continued and never sent again.
     attempts: int
     resumes: int
@@ -91,7 +100,10 @@ _BY_KEY = select(messages).where(
 _BEFORE = (
     select(messages)
     .where(m.channel == bindparam("channel"), m.thread == bindparam("thread"))
-    .where(m.written_at < bindparam("before"), or_(m.kind == "person", m.kind == "aside"))
+    .where(
+        m.written_at < bindparam("before"),
+        or_(*(m.kind == kind for kind in ("person", "bot", "verdict", "aside"))),
+    )
     .order_by(m.written_at.desc())
     .limit(1)
 )
@@ -105,16 +117,17 @@ _UPDATE = update(messages).where(m.id == bindparam("which"))
 
 
 def add(tx: Tx, arrival: Arrival) -> None:
-    for_agent = arrival.kind in ("person", "cue")
+    for_agent = arrival.kind in FOR_AGENT
+    state = "queued" if for_agent else "answered" if arrival.kind == "verdict" else "cancelled"
     tx.execute(
         _INSERT,
         **vars(arrival),
         queued_at=tx.now,
-        state="queued" if for_agent else "cancelled",
-        shown="" if for_agent and arrival.ref else None,
+        state=state,
+        shown="" if state != "cancelled" and arrival.ref else None,
     )
     ledger.record(tx, arrival.key, _RECEIVED[arrival.kind], arrival.conversation_id)
-    if for_agent:
+    if state != "cancelled":
         _announce(tx, arrival)
 
 
@@ -193,6 +206,22 @@ def stopped_since(tx: Tx, arrival: Arrival) -> bool:
     place = (m.channel == arrival.channel) & (m.thread == arrival.thread)
     later = select(m.id).where(place, m.written_at > arrival.written_at)
     return tx.execute(later.where(m.kind == "command", m.text == "stop")).first() is not None
+
+
+def last_author(tx: Tx, conversation_id: int) -> tuple[str, ...]:
+    """The person who last wrote to a conversation, if one has."""
+    query = select(m.author).where(m.state.in_(SOURCES), m.conversation_id == conversation_id)
+    return tuple(
+        tx.execute(query.where(m.kind == "person").order_by(m.id.desc()).limit(1)).scalars()
+    )
+
+
+def since_a_person(tx: Tx, conversation_id: int, *kinds: Kind) -> int:
+    """How many messages of these kinds a conversation has had since a person last wrote to it."""
+    ours = m.state.in_(SOURCES) & (m.conversation_id == conversation_id)
+    last = select(func.max(m.id)).where(ours, m.kind.in_(("person", "verdict"))).scalar_subquery()
+    later = select(func.count()).where(ours, m.kind.in_(kinds), m.id > func.coalesce(last, 0))
+    return tx.execute(later).scalar() or 0
 
 
 def to_show(tx: Tx, limit: int) -> list[Message]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from .store import Tx
 from .tables import outages
@@ -18,6 +18,7 @@ class Failure:
     title: str  # These three are Markdown.
     detail: str = ""
     cure: str = ""
+    action: list[str] | None = None  # A button for its page: the label and the command.
     until: float | None = None  # When it has said that it will be over.
 
 
@@ -41,11 +42,16 @@ class Outage(Failure):
 
 
 _CURRENT = select(outages).where(o.ended_at.is_(None))
+_CURRENT_OF = _CURRENT.where(o.cause == bindparam("cause"), o.scope == bindparam("scope"))
 
 
 def current(tx: Tx) -> list[Outage]:
     """Those that have not ended, oldest first."""
     return sorted(tx.all(Outage, _CURRENT), key=lambda outage: outage.id)
+
+
+def find(tx: Tx, cause: str, scope: str) -> Outage | None:
+    return tx.first(Outage, _CURRENT_OF, cause=cause, scope=scope)
 
 
 def failing(tx: Tx) -> list[Outage]:

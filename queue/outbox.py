@@ -18,13 +18,22 @@ from .tables import parts, posts
 p = posts.c
 
 Kind = Literal[
-    "page", "question", "acknowledgement", "recovery", "report", "answer", "note", "edit", "update"
+    "page",
+    "question",
+    "acknowledgement",
+    "recovery",
+    "report",
+    "answer",
+    "note",
+    "edit",
+    "update",
+    "progress",
 ]
 PRIORITY: Mapping[Kind, int] = {
     **dict.fromkeys(("page", "question"), 0),
     **dict.fromkeys(("acknowledgement", "recovery", "report"), 1),
     **dict.fromkeys(("answer", "note"), 2),
-    **dict.fromkeys(("edit", "update"), 3),
+    **dict.fromkeys(("edit", "update", "progress"), 3),
 }
 State = Literal["pending", "posted", "parked", "withdrawn"]
 Content = dict[str, Any]
@@ -49,6 +58,7 @@ class Post:
     attempts: int = 0
     not_before: float = 0.0
     error: str | None = None
+    lane: str = ""  # Posts in one lane go in order, one at a time.
     edits: int | None = None
     wanted: bool = True  # If not, it is withdrawn as soon as it is known not to have gone out.
     created_at: float
@@ -56,11 +66,6 @@ class Post:
     @property
     def ref(self) -> str:
         return f"p{self.id}"
-
-    @property
-    def lane(self) -> tuple[str, str, int | None]:
-        """Posts in one lane go in order, one at a time. Edits wait for nothing but their post."""
-        return self.channel, self.thread, self.edits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,9 +83,7 @@ class Part:
 
 _INSERT = insert(posts).on_conflict_do_nothing().returning(p.id)
 _UPDATE = update(posts).where(p.id == bindparam("which"))
-_FIRST_IN_LANE = (
-    select(func.min(p.id)).where(p.state == "pending").group_by(p.channel, p.thread, p.edits)
-)
+_FIRST_IN_LANE = select(func.min(p.id)).where(p.state == "pending").group_by(p.lane)
 _BY_ID = select(posts).where(p.id == bindparam("which"))
 _HEADS = select(posts).where(p.id.in_(_FIRST_IN_LANE)).order_by(p.priority, p.id)
 _PARTS = select(parts).where(parts.c.post_id == bindparam("post")).order_by(parts.c.position)
@@ -102,6 +105,9 @@ def add(
     not_before: float = 0.0,
 ) -> int | None:
     """Queue a post and return its id, or None if its key has been used."""
+    lane = f"edit:{edits}" if edits else f"{channel}:{thread}"
+    if kind in ("page", "progress") and channel != PAGERDUTY:
+        lane = uuid4().hex  # A page waits for nothing, and nothing waits for progress.
     post_id: int | None = tx.execute(
         _INSERT,
         key=key,
@@ -112,6 +118,7 @@ def add(
         body=body,
         conversation_id=conversation_id,
         agent=agent,
+        lane=lane,
         edits=edits,
         not_before=not_before,
         created_at=tx.now,
@@ -146,6 +153,18 @@ def revise(tx: Tx, post: Post, body: dict[str, Any]) -> None:
     add(tx, "edit", post.channel, post.thread, body, edits=post.id, not_before=at)
 
 
+def remove(tx: Tx, post_id: int) -> None:
+    """Take a post back, by deleting it if it has gone out. An edit to no text is a deletion."""
+    want(tx, post_id, False)
+    if (post := get(tx, post_id)).state != "withdrawn":
+        revise(tx, post, post.body | {"text": ""})
+
+
+def answers(tx: Tx, conversation_id: int, limit: int) -> list[Post]:
+    query = select(posts).where(p.conversation_id == conversation_id, p.kind == "answer")
+    return tx.all(Post, query.order_by(p.id.desc()).limit(limit))
+
+
 def want(tx: Tx, post_id: int, wanted: bool) -> None:
     """Withdraw a post if it has not gone out, or take that back."""
     post = get(tx, post_id)
@@ -175,7 +194,7 @@ def change(tx: Tx, post_id: int, **values: Any) -> None:
 
 
 def heads(tx: Tx) -> list[Post]:
-    """The oldest pending post of each thread, most urgent first. The rest wait behind them."""
+    """The oldest pending post of each lane, most urgent first. The rest wait behind them."""
     found = tx.all(Post, _HEADS)
     return [post for post in found if not post.edits or get(tx, post.edits).state != "pending"]
 

@@ -19,5 +19,5 @@ def last(tx: Tx, workspace: str) -> Ping | None:
     return tx.first(Ping, select(pings).where(pings.c.workspace == workspace))
 
 
-def record(tx: Tx, workspace: str, text: str) -> None:
-    tx.put(pings, workspace=workspace, at=tx.now, text=text)
+def put(tx: Tx, ping: Ping) -> None:
+    tx.put(pings, **vars(ping))

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, insert, select, true, update
 
 from .store import Tx
-from .tables import sessions
+from .tables import sessions, turns
 
 s = sessions.c
 
@@ -21,6 +21,15 @@ def remove(tx: Tx, *markers: str) -> list[int]:
     """Returns the conversations in which they had background work."""
     gone = delete(sessions).where(s.marker.in_(markers)).returning(s.conversation_id, s.background)
     return [conversation_id for conversation_id, background in tx.execute(gone) if background]
+
+
+def conversation_of(tx: Tx, marker: str) -> int | None:
+    """A spare has none. A session's own row may lag behind its first turn."""
+    in_turn = select(turns.c.conversation_id).where(
+        turns.c.ended_at.is_(None), turns.c.marker == marker
+    )
+    at_rest = select(s.conversation_id).where(s.marker == marker)
+    return tx.execute(in_turn).scalar() or tx.execute(at_rest).scalar()
 
 
 def markers(tx: Tx) -> set[str]:

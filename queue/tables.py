@@ -45,6 +45,8 @@ conversations = Table(
     _required("thread", Text),
     _required("title", Text),
     Column("memory", Text),
+    Column("mode", Text),
+    Column("model", Text),
     _required("introduced", Boolean, False),
     _required("behind", Boolean, False),
     _required("stopping", Boolean, False),
@@ -77,6 +79,7 @@ messages = Table(
     _required("state", Text),
     Column("shown", Text),
     Column("turn_id", ForeignKey("turns.id")),
+    Column("delivery", Text),
     _required("taken", Boolean, False),
     _required("attempts", Integer, 0),
     _required("resumes", Integer, 0),
@@ -101,6 +104,8 @@ turns = Table(
     _required("owner", Text),
     _required("lease_until", Double),
     _required("started_at", Double),
+    _required("step", Text),
+    Column("progress_id", ForeignKey("posts.id")),
     Column("ended_at", Double),
     _partial("one_open_turn", "conversation_id", where="ended_at IS NULL", unique=True),
     Index("turns_by_conversation", "conversation_id", "started_at"),
@@ -132,10 +137,12 @@ posts = Table(
     _required("attempts", Integer, 0),
     _required("not_before", Double, 0.0),
     Column("error", Text),
+    _required("lane", Text),
     Column("edits", ForeignKey("posts.id")),
     _required("wanted", Boolean, True),
     _required("created_at", Double),
-    Index("posts_by_state", "state", "channel", "thread", "edits", "id"),
+    Index("posts_by_state", "state", "lane", "id"),
+    Index("posts_by_conversation", "conversation_id", "kind"),
     _partial("edits_by_post", "edits", "id", where="edits IS NOT NULL"),
 )
 
@@ -163,6 +170,7 @@ outages = Table(
     _required("title", Text),
     _required("detail", Text),
     _required("cure", Text),
+    Column("action", JSON),
     _required("since", Double),
     _required("failed_at", Double),
     _required("failures", Integer, 0),
@@ -208,6 +216,7 @@ beats = Table(
     Column("name", Text, primary_key=True),
     _required("every", Double),
     _required("last_at", Double),
+    _required("forgiven", Boolean),
 )
 
 silences = Table(
@@ -242,4 +251,50 @@ pings = Table(
     Column("workspace", Text, primary_key=True),
     _required("at", Double),
     _required("text", Text),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("conversation_id", ForeignKey("conversations.id"), nullable=False, index=True),
+    _required("thread", Text),
+    _required("kind", Text),
+    _required("title", Text),
+    _required("shown", JSON),  # Which, unlike text, can hold any character that a command can.
+    _required("language", Text),
+    _required("call", JSON),
+    Column("rule", Text),
+    _required("questions", JSON),
+    _required("files", JSON),
+    _required("blocking", Boolean),
+    _required("remark", Text),
+    _required("state", Text, "open"),
+    Column("post_id", ForeignKey("posts.id")),
+    _required("created_at", Double),
+    Column("allowed", Boolean),
+    _required("reason", Text, ""),
+    _required("answers", JSON, list),
+    _required("outcome", Text, ""),
+    Index("decisions_by_state", "state", "conversation_id"),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("agent", Text),
+    Column("conversation_id", ForeignKey("conversations.id")),
+    _required("rule", Text),
+    _required("author", Text),
+    Index("grants_by_rule", "agent", "rule"),
+    sqlite_autoincrement=True,  # The ref of one that was revoked never comes to mean another.
+)
+
+spend = Table(
+    "spend",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("conversation_id", ForeignKey("conversations.id"), primary_key=True, index=True),
+    _required("dollars", Double),
 )

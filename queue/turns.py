@@ -1,6 +1,7 @@
-"""Turns. An open one is a claim on its conversation, and its id is the delivery id."""
+"""Turns. An open one is a claim on its conversation, and its id is that of its first delivery."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
 
@@ -24,6 +25,8 @@ class Turn:
     owner: str
     lease_until: float
     started_at: float
+    step: str = ""  # Its latest tool call, in words.
+    progress_id: int | None = None
     ended_at: float | None = None
 
     def claimable(self, tx: Tx) -> bool:
@@ -40,9 +43,12 @@ def begin(tx: Tx, turn: Turn) -> None:
     tx.execute(_INSERT, **vars(turn))
 
 
-def end(tx: Tx, turn: Turn) -> bool:
-    """Whether it was still open: a turn is settled once."""
-    return tx.execute(_UPDATE, which=turn.id, ended_at=tx.now).rowcount == 1
+def change(tx: Tx, turn: Turn, **values: Any) -> None:
+    tx.execute(_UPDATE, which=turn.id, **values)
+
+
+def end(tx: Tx, turn: Turn) -> None:
+    change(tx, turn, ended_at=tx.now)
 
 
 def open_in(tx: Tx, conversation_id: int) -> Turn | None:
@@ -63,5 +69,5 @@ def hold(tx: Tx) -> list[Turn]:
     ours = [turn for turn in all_open(tx) if turn.claimable(tx)]
     for turn in ours:
         if turn.lease_until < tx.now + LEASE / 2:
-            tx.execute(_UPDATE, which=turn.id, owner=tx.owner, lease_until=tx.now + LEASE)
+            change(tx, turn, owner=tx.owner, lease_until=tx.now + LEASE)
     return ours

@@ -8,6 +8,7 @@ from .store import Tx
 from .tables import alerts, beats, silences
 
 a = alerts.c
+SLACKNESS = 0.1  # A job that runs on the minute does not beat on it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,11 @@ class Beat:
     name: str
     every: float
     last_at: float
+    forgiven: bool  # Its last beat was taken on trust.
+
+    @property
+    def due(self) -> float:
+        return self.last_at + self.every * (1 + SLACKNESS) + 1
 
 
 @dataclass(frozen=True)
@@ -80,8 +86,16 @@ def all_beats(tx: Tx) -> list[Beat]:
 
 
 def put_beat(tx: Tx, name: str, every: float) -> None:
-    tx.put(beats, name=name, every=every, last_at=tx.now)
+    tx.put(beats, name=name, every=every, last_at=tx.now, forgiven=False)
     tx.notify("outages")
+
+
+def forgive_beats(tx: Tx, away_since: float) -> None:
+    """A job is not to blame for one beat that came while the bot was not there to hear it."""
+    for beat in all_beats(tx):
+        earliest = beat.last_at + beat.every * (1 - SLACKNESS)
+        if not beat.forgiven and away_since <= beat.due and earliest <= tx.now:
+            tx.put(beats, name=beat.name, every=beat.every, last_at=tx.now, forgiven=True)
 
 
 def remove_beat(tx: Tx, name: str) -> bool:

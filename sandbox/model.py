@@ -12,7 +12,7 @@ from uuid import uuid4
 from aiohttp import web
 
 from .loopback import serve
-from .script import Json, Refusal, Reply, Request, Script, Tool, Truncated, echo
+from .script import Json, Refusal, Reply, Request, Script, Tool, Truncated, echo, summarize
 
 __all__ = ["Fault", "Model", "Refusal", "Reply", "Request", "Script", "Tool", "Truncated", "echo"]
 
@@ -41,9 +41,13 @@ class Model:
     def __init__(self) -> None:
         self.script: Script = echo
         self.fault: Fault | None = None
+        self.usage = (1, 1)  # The input and output tokens that each reply reports.
+        self.unknown_models: set[str] = set()  # A request for one of these is not found.
+        self.full_sessions: set[str] = set()  # Each request of these overflows.
         self.resets_at = time.time() + 3600  # What the `limit` fault announces.
         self.requests: list[Request] = []  # Those that met a fault too.
         self.probes = 0  # Requests that offer no tools, and so are no part of a turn.
+        self.compactions = 0  # Requests for a summary, which no script sees.
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -82,7 +86,11 @@ class Model:
             subagent="X-Claude-Code-Agent-Id" in http.headers,
             arrived=arrived,
         )
-        if request.raw.get("tools"):
+        script: Script
+        if request.compacts:
+            self.compactions += 1
+            script = summarize
+        elif request.tools:
             self.requests.append(request)
             script = self.script
         else:
@@ -90,10 +98,14 @@ class Model:
             script = echo
         if self.fault:
             return self._fail(self.fault, http)
+        if request.session in self.full_sessions:
+            return self._fail("overflow", http)
+        if request.model in self.unknown_models:
+            return _error(404, "not_found_error", f"model: {request.model}")
         reply = script(request)
         if inspect.isawaitable(reply):
             reply = await reply
-        events = _events(reply, request.raw["model"])
+        events = _events(reply, request.model, self.usage)
         body = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
         return web.Response(text=body, content_type="text/event-stream")
 
@@ -102,9 +114,7 @@ class Model:
             if http.transport:
                 http.transport.abort()
             return web.Response()
-        status, kind, message = _ERRORS[fault]
-        body = {"type": "error", "error": {"type": kind, "message": message}}
-        response = web.json_response(body, status=status)
+        response = _error(*_ERRORS[fault])
         if fault == "limit":
             # Claude Code heeds the first under an API key, and the rest under a subscription.
             response.headers.update(
@@ -118,9 +128,14 @@ class Model:
         return response
 
 
-def _events(reply: Reply, model: str) -> Iterator[Json]:
+def _error(status: int, kind: str, message: str) -> web.Response:
+    body = {"type": "error", "error": {"type": kind, "message": message}}
+    return web.json_response(body, status=status)
+
+
+def _events(reply: Reply, model: str, tokens: tuple[int, int]) -> Iterator[Json]:
     blocks, stop_reason = _content(reply)
-    usage = {"input_tokens": 1, "output_tokens": 1}
+    usage = {"input_tokens": tokens[0], "output_tokens": tokens[1]}
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
     for index, (start, delta) in enumerate(blocks):

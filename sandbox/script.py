@@ -1,13 +1,17 @@
 """What a script for the model is asked, and what it may reply."""
 
+import base64
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 Json = dict[str, Any]
 
-_REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
+_REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>|\[Image: source: .*?\]", re.DOTALL)
+_LONGEST_SUMMARY = 2000
+_STEER = re.compile(r"new message while you were working:\n(.*?)\n\nThis is how", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,44 @@ class Request:
                 break
         return None
 
+    @property
+    def steers(self) -> list[str]:
+        """The messages that have joined the turn since the model last spoke."""
+        news = takewhile(lambda each: each["role"] != "assistant", reversed(self.raw["messages"]))
+        parts = (part for each in reversed(list(news)) for part in _parts(each["content"]))
+        return [steer for part in parts for steer in _STEER.findall(part.get("text", ""))]
+
+    @property
+    def images(self) -> list[tuple[str, bytes]]:
+        """The media type and bytes of each image that came with the prompt, or after it."""
+        sources: list[Json] = []
+        prompted = False
+        for role, block in self._blocks():
+            if prompted and role == "assistant":
+                break
+            prompted |= role == "user" and (block["type"] == "image" or bool(_text(block)))
+            if block["type"] == "image":
+                sources.insert(0, block["source"])
+        return [(each["media_type"], base64.b64decode(each["data"])) for each in sources]
+
+    @property
+    def system(self) -> str:
+        return "\n".join(block["text"] for block in _as_blocks(self.raw.get("system", "")))
+
+    @property
+    def model(self) -> str:
+        return str(self.raw["model"])
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of those that the model can call without searching for them first."""
+        return [each["name"] for each in self.raw.get("tools", ()) if not each.get("defer_loading")]
+
+    @property
+    def compacts(self) -> bool:
+        """Whether Claude Code is asking for a summary to stand in for the conversation."""
+        return self.prompt.startswith("CRITICAL: Respond with TEXT ONLY.")
+
     def _newest_first(self) -> Iterator[tuple[str, str]]:
         return ((role, text) for role, block in self._blocks() if (text := _text(block)))
 
@@ -80,8 +122,18 @@ def echo(request: Request) -> str:
     return f"You said: {request.prompt}"
 
 
+def summarize(request: Request) -> str:
+    return f"<summary>In short: {request.history[-_LONGEST_SUMMARY:]}</summary>"
+
+
 def _as_blocks(content: str | list[Json]) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _parts(content: str | list[Json]) -> Iterator[Json]:
+    """The blocks, and those inside tool results."""
+    for block in _as_blocks(content):
+        yield from _as_blocks(block.get("content", [block]))
 
 
 def _text(block: Json) -> str:

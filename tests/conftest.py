@@ -14,8 +14,8 @@ from wakeline.agents.session import Record, Result
 from wakeline.bot import secrets
 from wakeline.bot.settings import load
 from wakeline.bot.wiring import Bot
+from wakeline.comms.planning import Deliver
 from wakeline.comms.prompts import compose
-from wakeline.comms.turns import Deliver
 from wakeline.queue import inbox, tables
 from wakeline.queue.store import open_store
 from wakeline.sandbox.rig import Rig
@@ -57,9 +57,12 @@ class Desk:
         return [message.text for message in await self.messages(*states)]
 
     async def plan(self, conversation=1):
+        """What the conversation needs next, given a session that is doing nothing."""
         session = SimpleNamespace(memory=f"memory-{conversation}", process=Process(1, 0.0))
-        seat = SimpleNamespace(marker="marker", session=session)
-        return await self.run(self.bot.turns.plan, conversation, seat)
+        seat = SimpleNamespace(
+            marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}
+        )
+        return await self.run(self.bot.planner.plan, conversation, seat)
 
     async def begin(self, conversation=1):
         order = await self.plan(conversation)
@@ -67,11 +70,16 @@ class Desk:
         return order
 
     async def prompt(self, order):
-        batch = [(each, await self.bot.source.read(each)) for each in order.messages]
-        return compose(batch, remembered=order.conversation.memory is not None)
+        batch = [
+            (each, await self.bot.source.read(each, order.conversation)) for each in order.messages
+        ]
+        return compose(batch, remembered=order.conversation.memory is not None).text
 
-    async def settle(self, order, record):
-        await self.run(self.bot.turns.settle, order.turn, record, "it died", "")
+    async def settle(self, order, record, **more):
+        records = {frozenset([order.delivery]): record}
+        await self.run(
+            self.bot.settler.settle, order.conversation.id, records, why="it died", **more
+        )
 
     async def answer(self, text="an answer", conversation=1):
         """Take what waits through a turn that ends well, and return that turn's prompt."""

@@ -11,19 +11,23 @@ from claude_agent_sdk import ClaudeAgentOptions
 from ..session import (
     Event,
     Exited,
+    Host,
     MemoryLost,
     Profile,
+    Prompt,
     Record,
+    Result,
     Session,
     StartFailed,
-    Taken,
     Trouble,
 )
 from .child import Child
 from .errors import KEYS, cannot_reach, cannot_start
+from .gate import Gate
 from .options import config_dir, for_probe, for_session
 from .session import ClaudeSession
-from .transcript import read_record
+from .tools import SERVER, server
+from .transcript import Past, read_past, read_record
 
 PROBE_TIMEOUT = 45.0
 _BAD_MEMORY = re.compile("No conversation found|Failed to resume session")
@@ -31,30 +35,39 @@ _PROVIDER = re.compile(r"ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_\w+|AWS_PROFILE")
 
 
 class ClaudeAgent:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, host: Host) -> None:
         self.profile = profile
+        self._host = host
         self.account = _account(profile)
 
     async def start(self, marker: str, memory: str | None) -> Session:
-        options = for_session(self.profile, marker)
+        gate = Gate(self.profile, self._host, marker)
+        options = replace(
+            for_session(self.profile, marker, self._host.instructions),
+            mcp_servers={SERVER: server(self._host, marker)},
+            hooks={"PreToolUse": [gate.hook]},
+            can_use_tool=gate.ask,
+        )
         try:
-            return await self._open(options, memory)
+            return await self._open(options, gate, memory)
         except StartFailed as failure:
             if memory and _BAD_MEMORY.search(failure.trouble.detail):
                 raise MemoryLost(failure.trouble.detail) from failure
             raise
 
     async def probe(self) -> Trouble | None:
+        marker = f"probe-{uuid4()}"
+        unwired = Gate(self.profile, self._host, marker)
         try:
-            session = await self._open(for_probe(self.profile, f"probe-{uuid4()}"), None)
+            session = await self._open(for_probe(self.profile, marker), unwired, None)
         except StartFailed as failure:
             return failure.trouble
         events: asyncio.Queue[Event] = asyncio.Queue()
         session.listener = events.put_nowait
         try:
             async with asyncio.timeout(PROBE_TIMEOUT):
-                await session.send(str(uuid4()), "Reply with one word: OK")
-                while isinstance(event := await events.get(), Taken):
+                await session.send(str(uuid4()), Prompt("Reply with one word: OK"))
+                while not isinstance(event := await events.get(), Result | Exited):
                     pass
         except TimeoutError:
             return cannot_reach(f"The model did not answer in {PROBE_TIMEOUT:g} s.")
@@ -69,14 +82,17 @@ class ClaudeAgent:
     async def record(self, memory: str, delivery: str) -> Record:
         return await asyncio.to_thread(read_record, self.profile, memory, delivery)
 
-    async def _open(self, options: ClaudeAgentOptions, resume: str | None) -> ClaudeSession:
+    async def _open(
+        self, options: ClaudeAgentOptions, gate: Gate, resume: str | None
+    ) -> ClaudeSession:
         memory = resume or str(uuid4())
+        past = await asyncio.to_thread(read_past, self.profile, resume) if resume else Past()
         child = Child(replace(options, resume=resume, session_id=None if resume else memory))
         try:
             await child.start()
         except ChildProcessError as error:
             raise StartFailed(cannot_start(self.profile, str(error))) from error
-        return ClaudeSession(self.profile, child, memory)
+        return ClaudeSession(self.profile, child, gate, memory, past)
 
 
 def _account(profile: Profile) -> str:

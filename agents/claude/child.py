@@ -1,13 +1,20 @@
 """One Claude Code process. All that reaches beneath the SDK's public surface is in this file."""
 
 import asyncio
+import json
+import warnings
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, CLIConnectionError
+from claude_agent_sdk import (
+    CanUseToolShadowedWarning,
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    CLIConnectionError,
+)
 
 from ..processes import MARKER, Process, clear
 from .turn import Json
@@ -17,6 +24,9 @@ _DEAF_AFTER = 5.0
 _GRACE = 0.3  # To wind up after SIGTERM, and for the last words of a dead process to be read.
 _EXIT_POLL = 0.25
 _STDERR_LINES, _STDERR_WIDTH = 8, 300
+
+# Under `bypassPermissions` the callback still carries questions, and serves a stricter mode later.
+warnings.filterwarnings("ignore", category=CanUseToolShadowedWarning)
 
 
 class Child:
@@ -56,22 +66,21 @@ class Child:
 
     async def write(self, message: Json) -> None:
         """The message is buffered whole, so a timeout or a cancellation tears nothing."""
-
-        async def only() -> AsyncIterator[Json]:
-            yield message
-
+        transport: Any = self._client._transport  # None once it is disconnected.
         with suppress(CLIConnectionError, TimeoutError):
             async with asyncio.timeout(_DEAF_AFTER):
-                await self._client.query(only())
+                if transport:  # The public query() makes all prompts verbatim, or none.
+                    await transport.write(json.dumps(message) + "\n")
 
-    async def warm(self) -> None:
-        """Have it build its system prompt and tool list, by asking how large they are."""
+    async def control(self, subtype: str, **request: object) -> Json:
+        """Raises ChildProcessError if it is refused or goes unanswered."""
         query: Any = self._client._query
-        # The public get_context_usage() would also ask the API to count tokens, 27 times.
-        request = {"subtype": "get_context_usage", "detail": "summary"}
-        with suppress(Exception):  # The SDK raises no narrower type, and only speed is at stake.
+        try:
             async with asyncio.timeout(_DEAF_AFTER):
-                await query._send_control_request(request)
+                reply: Json = await query._send_control_request({"subtype": subtype, **request})
+        except Exception as error:  # The SDK raises no narrower type.
+            raise ChildProcessError(str(error) or "Claude Code did not answer") from error
+        return reply
 
     def frames(self) -> AsyncIterator[Json]:
         # The public receive_messages() drops `command_lifecycle`, which is the receipt.

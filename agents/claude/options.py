@@ -30,15 +30,17 @@ def config_dir(profile: Profile) -> Path:
     )
 
 
-def for_session(profile: Profile, marker: str) -> ClaudeAgentOptions:
+def for_session(profile: Profile, marker: str, instructions: str = "") -> ClaudeAgentOptions:
     return ClaudeAgentOptions(
         cwd=profile.cwd,
         cli_path=profile.program,
         model=profile.model,
         permission_mode=cast(PermissionMode, profile.permission_mode),
-        system_prompt={"type": "preset", "preset": "claude_code"},
-        settings=json.dumps({"permissions": {"deny": _deny_rules(profile.private)}}),
-        verbatim_prompts=True,  # Else `@path` in a message reads any file, unasked.
+        system_prompt={"type": "preset", "preset": "claude_code", "append": instructions},
+        # Naming these brings them in. Else it searches with Bash, which a pause denies.
+        allowed_tools=["Grep(./**)", "Glob(./**)"],
+        # Left alone, plan mode lets a model approve commands, and so allows more than `default`.
+        settings=json.dumps({"permissions": _permissions(profile), "useAutoModeDuringPlan": False}),
         max_buffer_size=_LONGEST_FRAME,
         env={
             # Its own ten retries would hide an outage for three minutes.
@@ -65,9 +67,12 @@ def for_probe(profile: Profile, marker: str) -> ClaudeAgentOptions:
     )
 
 
-def _deny_rules(paths: tuple[Path, ...]) -> list[str]:
+def _permissions(profile: Profile) -> dict[str, list[str]]:
     """Read and Edit rules also bind Write, and shell commands that name the path."""
-    return [f"{tool}({_pattern(path)})" for path in paths for tool in ("Read", "Edit")]
+    return {
+        "allow": [f"Read({_pattern(profile.attachments)}/**)"] if profile.attachments else [],
+        "deny": [f"{tool}({_pattern(x)})" for x in profile.private for tool in ("Read", "Edit")],
+    }
 
 
 def _pattern(path: Path) -> str:

@@ -1,9 +1,12 @@
 """Turns the frames that a live Claude Code writes into events."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..session import Profile, Result, Taken
-from .turn import Json, Turn
+from ..session import Profile, Result, Step, Taken
+from .calls import doing
+from .gate import Gate
+from .turn import Json, Turn, blocks, compaction
 
 
 class Interrupted(Exception):
@@ -11,8 +14,13 @@ class Interrupted(Exception):
 
 
 class Stream:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, gate: Gate, spent: float) -> None:
+        self.mode: str | None = profile.permission_mode  # As Claude Code last said.
+        self.own_model = False
         self._profile = profile
+        self._gate = gate
+        self._spent = spent  # Claude Code reports a running total.
+        self._steps: set[str] = set()  # Calls that have begun and not ended.
         self._turn = Turn(profile)
         self._running = False
         self._background = False
@@ -23,7 +31,8 @@ class Stream:
     def busy(self) -> bool:
         return self._running or self._background
 
-    def hear(self, frame: Json) -> Iterator[Taken | Result]:
+    def hear(self, frame: Json) -> Iterator[Taken | Step | Result]:
+        self.mode = frame.get("permissionMode", self.mode)
         match frame:
             case {"parent_tool_use_id": str()}:
                 pass  # A subagent speaks to the agent, not to us.
@@ -41,31 +50,52 @@ class Stream:
                 self._background = bool(tasks)
             case {"type": "assistant"}:
                 self._turn.hear_assistant(frame)
+                yield from self._begin_steps(frame)
             case {"type": "user"}:
                 self._turn.hear_user(frame)
+                yield from self._end_steps(frame)
             case {"type": "result"}:
                 yield from self._end_turn(frame)
         if self._dropped and not self._running:
             dropped = self._settle(self._dropped)
             yield Result(dropped, "failed", "Claude Code dropped the prompt without an answer.")
 
+    def _begin_steps(self, frame: Json) -> Iterator[Step]:
+        for call in blocks(frame, "tool_use"):
+            if call["name"] not in self._gate.own:
+                self._steps.add(call["id"])
+                yield Step(doing(call["name"], call["input"]))
+
+    def _end_steps(self, frame: Json) -> Iterator[Step]:
+        ended = self._steps & {each["tool_use_id"] for each in blocks(frame, "tool_result")}
+        self._steps -= ended
+        if ended and not self._steps:
+            yield Step()
+
     def _end_turn(self, frame: Json) -> Iterator[Result]:
         if frame.get("terminal_reason") in ("aborted_streaming", "aborted_tools"):
             raise Interrupted("the turn was interrupted")
         turn, self._turn = self._turn, Turn(self._profile)
+        self._steps.clear()
         self._running = bool(frame.get("queued_turn_count"))
         deliveries = self._settle(set(frame.get("user_message_uuids", ())))
         for call in frame.get("permission_denials", ()):
-            turn.deny(call["tool_name"], call["tool_input"])
+            if call["tool_use_id"] not in self._gate.refused:
+                turn.deny(call["tool_name"], call["tool_input"])
         if not deliveries and not frame["num_turns"]:
             return  # A resumed session reports on nothing, unasked.
+        before, self._spent = self._spent, frame.get("total_cost_usd", self._spent)
+        yield replace(self._result(turn, deliveries, frame), cost=max(0, self._spent - before))
+
+    def _result(self, turn: Turn, deliveries: frozenset[str], frame: Json) -> Result:
         if "prompt_ending" in frame:  # One of the user's hooks has turned the prompt away.
-            yield Result(deliveries, "refused", frame["result"])
-        elif frame["is_error"] and not turn.error:
+            return Result(deliveries, "refused", frame["result"])
+        if frame.get("local_command") == "compact":
+            return compaction(deliveries, frame.get("result") or None)
+        if frame["is_error"] and not turn.error:
             reason = frame.get("result") or "\n".join(frame.get("errors", ())) or frame["subtype"]
-            yield Result(deliveries, "failed", reason)
-        else:
-            yield turn.result(deliveries)
+            return Result(deliveries, "failed", reason)
+        return turn.result(deliveries, own_model=self.own_model)
 
     def _settle(self, deliveries: set[str]) -> frozenset[str]:
         settled = frozenset(deliveries & self._owed)

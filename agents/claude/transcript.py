@@ -1,14 +1,38 @@
 """Claude Code's own record of a memory: a file with a JSON row on each line."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
 from ..session import Profile, Record, Result
 from .options import config_dir
-from .turn import Json, Turn, blocks
+from .turn import Json, Turn, blocks, compaction
+
+_BUFFER = 2**20
+_CHANGED_MODEL = "<command-name>/model</command-name>"
+
+
+@dataclass
+class Past:
+    """What Claude Code carries into a session that resumes a memory."""
+
+    spent: float = 0.0  # As of the last orderly exit: a kill loses that process's share.
+    changed_model: bool = False
+
+
+def read_past(profile: Profile, memory: str) -> Past:
+    past = Past()
+    with suppress(OSError):  # The resume will fail too, and say why.
+        if path := _find(profile, memory):
+            with path.open("rb", buffering=_BUFFER) as lines:
+                for row in _mentions(lines, '"cost-state"', _CHANGED_MODEL):
+                    past.spent = row.get("totalCostUSD", past.spent)
+                    past.changed_model |= row["type"] != "cost-state"
+    return past
 
 
 def read_record(profile: Profile, memory: str, delivery: str) -> Record:
@@ -16,13 +40,16 @@ def read_record(profile: Profile, memory: str, delivery: str) -> Record:
         path = _find(profile, memory)
         if path is None:
             return Record("absent")
-        with path.open("rb", buffering=2**20) as lines:
-            needle = delivery.encode()  # Far cheaper to look for than each row is to parse.
-            mentions = _rows(line for line in lines if needle in line)
-            if not any(_takes(row, delivery) for row in mentions):
-                return Record("absent")
-            rest_of_turn = takewhile(lambda row: not _interrupts(row), _rows(lines))
-            return Record("taken", _result(profile, delivery, rest_of_turn))
+        with path.open("rb", buffering=_BUFFER) as lines:
+            opening: Json = {}
+            begins = 0
+            for row in _mentions(lines, delivery, '"promptSource"'):
+                if "promptSource" in row or (row["type"] == "user" and row["uuid"] == delivery):
+                    opening, begins = row, lines.tell()
+                if delivery in _taken(row):
+                    lines.seek(begins)  # One that joined a turn shares the result of all of it.
+                    return Record("taken", _result(profile, opening, _rows(lines)))
+            return Record("absent")
     except (OSError, LookupError, TypeError, AttributeError):  # Out of reach, or of a new shape.
         return Record("unknown")
 
@@ -47,17 +74,30 @@ def _rows(lines: Iterable[bytes]) -> Iterator[Json]:
             yield row
 
 
-def _takes(row: Json, delivery: str) -> bool:
-    """Whether this row is the prompt: alone, merged with others, or joining a running turn."""
-    if row["type"] == "attachment":
-        return bool(row["attachment"].get("source_uuid") == delivery)
-    return row["type"] == "user" and delivery in (row["uuid"], *row.get("mergedSendUuids", ()))
+def _mentions(lines: Iterable[bytes], *words: str) -> Iterator[Json]:
+    needles = [word.encode() for word in words]  # Far cheaper to look for than a row is to parse.
+    return _rows(line for line in lines if any(needle in line for needle in needles))
+
+
+def _taken(row: Json) -> set[str]:
+    """The deliveries in this row: one alone, several merged, or one that joins a running turn."""
+    match row:
+        case {"origin": {"kind": _}} | {"attachment": {"commandMode": "task-notification"}}:
+            return set()  # From Claude Code to itself.
+        case {"type": "attachment", "attachment": {"source_uuid": delivery}}:
+            return {delivery}
+        case {"type": "user", "uuid": delivery}:
+            return {delivery, *row.get("mergedSendUuids", ())}
+        case _:
+            return set()
 
 
 def _interrupts(row: Json) -> bool:
     """Whether this is the next prompt or an interruption, rather than a step of the same turn."""
     if row["type"] != "user":
         return False
+    if str(row["message"]["content"]).startswith("<local-command-caveat>"):
+        return True  # Opens a compaction or a change of model, though it is marked as a step.
     step = row.get("isMeta") or row.get("isCompactSummary") or blocks(row, "tool_result")
     return "promptSource" in row or not step
 
@@ -69,24 +109,52 @@ def _answers(row: Json) -> bool:
     return message["stop_reason"] == "end_turn" and bool(blocks(row, "text"))
 
 
-def _result(profile: Profile, delivery: str, rows: Iterable[Json]) -> Result | None:
-    deliveries = frozenset({delivery})
+def _unheard(row: Json) -> bool:
+    """Whether a call was turned down only because the bot had gone."""
+    return "toolDenialUnanswered" in row or row.get("toolDenialKind") == "cancelled"
+
+
+def _result(profile: Profile, opening: Json, rows: Iterator[Json]) -> Result | None:
+    deliveries = frozenset(_taken(opening))
+    if "promptSource" not in opening:
+        return _compaction(deliveries, rows)
     turn = Turn(profile)
     calls: dict[str, Json] = {}
     ended = False
-    for row in rows:
+    for row in takewhile(lambda row: not _interrupts(row), rows):
         match row:
             case {"type": "assistant"}:
                 turn.hear_assistant(row)
                 calls |= {call["id"]: call for call in blocks(row, "tool_use")}
                 ended = turn.error is not None or _answers(row)
             case {"type": "user"}:
+                if _unheard(row):
+                    return None  # What follows rests on a refusal that nobody gave.
                 turn.hear_user(row)
                 ended = False
-                rejected = row.get("permissionDecision", {}).get("decision") == "reject"
                 for outcome in blocks(row, "tool_result"):
-                    if (call := calls.pop(outcome["tool_use_id"], None)) and rejected:
+                    if (call := calls.pop(outcome["tool_use_id"], None)) and _refused_unasked(row):
                         turn.deny(call["name"], call["input"])
+            case {"type": "attachment"} if joined := _taken(row):
+                deliveries |= joined
+                ended = False
             case {"promptSubmitEnding": {"promptKept": True}, "content": reason}:
                 return Result(deliveries, "refused", reason)
-    return turn.result(deliveries) if ended else None
+    # Whose choice a model was is not on record. If the profile's, the next turn will tell.
+    return turn.result(deliveries, own_model=True) if ended else None
+
+
+def _refused_unasked(row: Json) -> bool:
+    decision: Json = row.get("permissionDecision", {})
+    return decision.get("decision") == "reject" and decision.get("source") == "config"
+
+
+def _compaction(deliveries: frozenset[str], rows: Iterator[Json]) -> Result | None:
+    """Its rows are written together, once it is over."""
+    match next(rows, None):
+        case {"commandOutcome": {"kind": "failed"}, "content": output}:
+            return compaction(deliveries, re.sub("</?local-command-stderr>", "", output))
+        case {"type": "user"}:
+            return compaction(deliveries, None)
+        case _:
+            return None

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 
 _GO_ON = "Output token limit hit."  # How Claude Code asks for the rest of an answer.
 _SUBJECTS = ("command", "file_path", "notebook_path", "url", "query", "pattern", "skill")
-_LONGEST_SUBJECT = 200
+_LONGEST_LINE = 200
 
 
 class Turn:
@@ -43,15 +43,18 @@ class Turn:
 
     def deny(self, tool: str, arguments: Json) -> None:
         subject = next((arguments[key] for key in _SUBJECTS if key in arguments), None)
-        line = " ".join(str(subject or json.dumps(arguments, ensure_ascii=False)).split())
-        if len(line) > _LONGEST_SUBJECT:
-            line = line[: _LONGEST_SUBJECT - 1] + "…"
+        line = one_line(str(subject or json.dumps(arguments, ensure_ascii=False)))
         self._denied[f"{tool}: {line}"] = None
 
-    def result(self, deliveries: frozenset[str]) -> Result:
+    def result(self, deliveries: frozenset[str], *, own_model: bool) -> Result:
+        """`own_model` is whether the conversation chose the model, rather than the profile."""
         denied = tuple(self._denied)
         if self.error is None:
             return Result(deliveries, "answered", self._answer() or self._last_words, denied)
+        if self.error.code == "prompt_too_long":
+            return Result(deliveries, "overflowed", self.error.text, denied)
+        if own_model and self.error.kind == "model_not_found":
+            return Result(deliveries, "refused", self.error.text, denied)
         trouble = self.error.trouble(self._profile)
         refused = self.error.final and not trouble
         return Result(
@@ -60,6 +63,20 @@ class Turn:
 
     def _answer(self) -> str:
         return self._earlier + "\n\n".join(self._latest)
+
+
+def compaction(deliveries: frozenset[str], error: str | None) -> Result:
+    """Claude Code tells of a compaction that failed in words alone."""
+    if error is None:
+        return Result(deliveries, "answered", "The conversation is compacted.")
+    if "No messages to compact" in error or "Not enough messages" in error:
+        return Result(deliveries, "answered", "There is too little to compact.")
+    return Result(deliveries, "overflowed" if "context limit" in error else "failed", error)
+
+
+def one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
 
 
 def blocks(row: Json, kind: str) -> list[Json]:

@@ -1,7 +1,8 @@
 """A command and its reply, whichever way it came."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...comms.body import code
@@ -11,6 +12,7 @@ from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival
 from ...queue.ledger import Entry
 from ...queue.store import Tx
+from ..verbs import first_word
 
 LINES_A_SECTION = 12
 LONGEST_DURATION = 366 * DAY
@@ -23,6 +25,14 @@ class Ask:
     here: Conversation | None = None
     anywhere: bool = False  # It came from no place in Slack, so it is not about one.
     shared: bool = False  # The reply will be seen by a whole channel.
+
+    def at(self, conversation: Conversation) -> Arrival:
+        """What was said, as a message that is answered in that conversation's own place."""
+        if self.here and self.here.id == conversation.id:
+            return self.said
+        return replace(
+            self.said, channel=conversation.channel, thread=conversation.thread, ref=None
+        )
 
     @property
     def seen_in(self) -> str | None:
@@ -53,6 +63,16 @@ class Commands:
             return self.handlers[ask.verb](tx, ask)
         except Unclear as error:
             return Reply(str(error), ok=False)
+
+
+def named_conversation(tx: Tx, argument: str) -> tuple[Conversation | None, str]:
+    """The conversation that an argument begins with, if it does, and the rest of it."""
+    word, rest = first_word(argument)
+    if not re.fullmatch(r"c\d{1,9}", word):
+        return None, argument
+    if conversation := conversations.find(tx, int(word[1:])):
+        return conversation, rest
+    raise Unclear(f"There is no conversation {code(word)}. `status` lists the busy ones.")
 
 
 def listed(words: Iterable[str]) -> str:

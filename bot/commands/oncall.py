@@ -13,7 +13,8 @@ from ..slack import markup
 from ..slack.team import Team
 from .ask import Ask, Reply, Unclear, duration
 
-_SILENCE = re.compile(r"(off\b|\d[\w.]*(?: (?:sec|min|hour|hr|day)\w*\b)?)\s*(.*)", re.I | re.S)
+_LENGTH = r"(?:\d[\w.]*+(?: (?:sec|min|hour|hr|day)\w*+)?\s*+){1,3}"
+_SILENCE = re.compile(rf"(off\b|{_LENGTH})\s*(.*)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,14 @@ class OnCall:
 
     def ack(self, tx: Tx, ask: Ask) -> Reply:
         wanted = ask.said.text.lower()
-        paged = [o for o in outages.failing(tx) if o.page_id and wanted in ("", o.ref)]
+        paged = [o for o in outages.current(tx) if o.page_id and wanted in ("", o.ref)]
         if not paged:
             raise Unclear(f"{code(wanted)} is not an open page." if wanted else "No page is open.")
         fresh = [outage for outage in paged if not outage.acknowledged_by]
         if not fresh:
             return Reply(f"{literal(paged[0].acknowledged_by or '')} has already acknowledged it.")
         for outage in fresh:
-            self.pager.acknowledge(tx, outage, self._name(ask.said.author))
+            self.pager.acknowledge(tx, outage, self.team.name(ask.said.author))
         refs = [outage.ref for outage in fresh]
         return Reply(f"Acknowledged {', '.join(refs)}.", {"acknowledged": refs})
 
@@ -38,10 +39,11 @@ class OnCall:
         if not ask.said.text:
             now = self.pager.oncall(tx)
             return Reply(
-                f"{literal(self._name(now[0])) if now else 'Nobody'} is on call.", {"oncall": now}
+                f"{literal(self.team.name(now[0])) if now else 'Nobody'} is on call.",
+                {"oncall": now},
             )
         who = ask.said.author if ask.said.text.lower() == "me" else self._person(ask.said.text)
-        name = literal(self._name(who))
+        name = literal(self.team.name(who))
         if self.pager.oncall(tx) != (who,):
             facts.put(tx, "oncall", who)
             titles = [
@@ -51,7 +53,9 @@ class OnCall:
             ]
             text = f"You are on call now, with {counted(len(titles), 'page')} open."
             handover = Body(
-                "\n".join([text, *titles]), f"Handed over by {self._name(ask.said.author)}", (who,)
+                "\n".join([text, *titles]),
+                f"Handed over by {self.team.name(ask.said.author)}",
+                (who,),
             )
             outbox.add(tx, "report", outbox.ONCALL, "", handover.stored())
         outsider = not who.startswith("S") and not self.team.allows(who)
@@ -74,9 +78,13 @@ class OnCall:
             for each in ended:
                 watched.put_silence(tx, Silence(each.pattern, tx.now, each.author))
             return Reply(f"Ended {counted(len(ended), 'silence')}.", {"ended": len(ended)})
+        if " " in pattern and pattern not in {each.name for each in watched.all_beats(tx)}:
+            raise Unclear(
+                f"{code(pattern)} is not the name of an alert, a job, an agent or a cause."
+            )
         length = duration(given[1], "!silence 2h")
         watched.put_silence(
-            tx, Silence(pattern or "*", tx.now + length, self._name(ask.said.author))
+            tx, Silence(pattern or "*", tx.now + length, self.team.name(ask.said.author))
         )
         what = code(pattern) if pattern else "anything"
         text = f"No page for {what} for {spoken(length)}. What is still broken then will page."
@@ -88,10 +96,11 @@ class OnCall:
             for key, name in self.team.names.items()
             if text.lstrip("@") == name and self.team.allows(key)
         ]
-        found = markup.mentions(text) or named or re.findall(r"^[UWS][A-Z0-9]{6,}$", text)
+        found = (
+            markup.mentions(text)
+            or named
+            or [text] * bool(self.team.allows(text) or re.fullmatch("S[A-Z0-9]{6,}", text))
+        )
         if len(found) != 1 or found == [self.team.bot]:
             raise Unclear("Name one person or group, as in `!oncall @name`.")
         return found[0]
-
-    def _name(self, who: str) -> str:
-        return self.team.names.get(who, who)

@@ -4,51 +4,56 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ...comms import cards
 from ...comms.body import code, counted, literal
-from ...comms.outages.tracking import Outages
+from ...comms.outages.rules import PROBED
 from ...comms.policy import spoken
-from ...queue import conversations, inbox, outages, outbox, sessions, turns, watched
+from ...queue import conversations, decisions, inbox, outages, outbox, sessions, turns, watched
 from ...queue.outages import Outage
 from ...queue.store import Tx
 from .ask import Ask, Reply, sections
 
 SLOW_POST = 10.0  # A younger one is simply on its way.
+ELSEWHERE = "elsewhere"
 
 Report = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Status:
-    outages: Outages
     link: Callable[[str, str], str]
 
     def status(self, tx: Tx, ask: Ask) -> Reply:
         report = self.report(tx, ask.seen_in)
-        waiting = [post for post in report["posts"] if post["state"] == "pending"]
-        slow = [post for post in waiting if post["seconds"] >= SLOW_POST]
-        text = sections(
-            {
-                "Needs you": needs(report),
-                "Working": [*map(line, report["working"])],
-                "Waiting": [*map(line, report["queued"]), *([_posts(slow)] if slow else [])],
-                "Silenced": [
-                    f"{code(each['pattern'])} for {spoken(each['seconds_left'])} more"
-                    for each in report["silences"]
-                ],
-            }
-        )
-        quiet = "All quiet: nothing needs you, and nothing is working or waiting."
-        return Reply(text or f"{quiet} {counted(report['sessions'], 'session')} warm.", report)
+        return Reply(words(report), report)
 
     def report(self, tx: Tx, seen_in: str | None) -> Report:
-        working = dict.fromkeys(sessions.working(tx)) | {
-            turn.conversation_id: turn.started_at for turn in turns.all_open(tx)
+        def about(which: int, since: float | None, **said: str) -> Report:
+            found = self._about(tx, seen_in, which, since)
+            return found | {
+                name: "" if found["title"] == ELSEWHERE else text for name, text in said.items()
+            }
+
+        asked = decisions.all_open(tx)
+        blocked = {each.conversation_id for each in asked if each.blocking}
+        working = {each: about(each, None) for each in sessions.working(tx)} | {
+            turn.conversation_id: about(turn.conversation_id, turn.started_at, step=turn.step)
+            for turn in turns.all_open(tx)
         }
         return {
+            "decisions": [
+                about(each.conversation_id, each.created_at, wants=cards.gist(each))
+                | {"decision": each.ref}
+                for each in asked
+            ],
             "outages": [self._outage(tx, outage) for outage in outages.failing(tx)],
             "parked": self.backlog(tx, seen_in, "parked"),
-            "working": [self._about(tx, seen_in, *each) for each in working.items()],
-            "queued": self.backlog(tx, seen_in, "queued"),
+            "working": [each for which, each in working.items() if which not in blocked],
+            "queued": [
+                each
+                for each in self.backlog(tx, seen_in, "queued")
+                if int(each["conversation"][1:]) not in blocked
+            ],
             "posts": [
                 {
                     "post": post.ref,
@@ -80,13 +85,13 @@ class Status:
         return {
             "conversation": each.ref,
             "agent": each.agent,
-            "title": each.title if seen_in in (None, each.channel) else "elsewhere",
+            "title": each.title if seen_in in (None, each.channel) else ELSEWHERE,
             "link": self.link(each.channel, each.thread),
             "seconds": None if since is None else round(tx.now - since),
         }
 
     def _outage(self, tx: Tx, outage: Outage) -> Report:
-        probed = self.outages.affected(outage)
+        probed = outage.cause in PROBED
         return {
             "outage": outage.ref,
             "cause": outage.cause,
@@ -99,9 +104,32 @@ class Status:
         }
 
 
+def words(report: Report) -> str:
+    waiting = [post for post in report["posts"] if post["state"] == "pending"]
+    slow = [post for post in waiting if post["seconds"] >= SLOW_POST]
+    silences = [
+        f"{code(each['pattern'])} for {spoken(each['seconds_left'])} more"
+        for each in report["silences"]
+    ]
+    text = sections(
+        {
+            "Needs you": needs(report),
+            "Working": [*map(line, report["working"])],
+            "Waiting": [*map(line, report["queued"]), *([_posts(slow)] if slow else [])],
+            "Silenced": silences,
+        }
+    )
+    quiet = "All quiet: nothing needs you, and nothing is working or waiting."
+    return text or f"{quiet} {counted(report['sessions'], 'session')} warm."
+
+
 def needs(report: Report) -> list[str]:
     parked = [post for post in report["posts"] if post["state"] == "parked"]
     return [
+        *(
+            f"{line(each)}, {literal(each['wants'] or 'waits for a decision')}"
+            for each in report["decisions"]
+        ),
         *map(_outage_line, report["outages"]),
         *(
             f"{line(each)}, parked. `wake {each['conversation']}` retries."
@@ -116,7 +144,8 @@ def line(each: Report) -> str:
     title = f"[{title}]({each['link']})" if each["link"] else title
     amount = f"{counted(each['messages'], 'message')}, " if "messages" in each else ""
     age = "background work" if each["seconds"] is None else spoken(each["seconds"])
-    return f"{title} ({each['agent']}, {each['conversation']}): {amount}{age}"
+    step = f", {literal(each['step'])}" if each.get("step") else ""
+    return f"{title} ({each['agent']}, {each['conversation']}): {amount}{age}{step}"
 
 
 def _outage_line(each: Report) -> str:

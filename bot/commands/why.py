@@ -15,7 +15,7 @@ LINES = 40
 
 _LINK = re.compile(r"/archives/(\w+)/p(\d+)(\d{6})\b")
 _KEY = re.compile(r"\w+:\d+\.\d+")
-_REF = re.compile(r"([cepo])(\d{1,9})")
+_REF = re.compile(r"([cdegpo])(\d{1,9})")
 
 NEVER_STORED = (
     "I have no record of that. If it is a message, it was not addressed to me, it is from before "
@@ -24,7 +24,10 @@ NEVER_STORED = (
 
 
 def why(tx: Tx, ask: Ask) -> Reply:
-    entries = [each for each in _entries(tx, ask) if visible(tx, each, ask.seen_in)]
+    found = _entries(tx, ask)
+    entries = [each for each in found if visible(tx, each, ask.seen_in)]
+    if found and not entries:
+        return Reply("That happened in another place. Ask there, or in a direct message.")
     if not entries:
         return Reply(NEVER_STORED if ask.said.text else "Nothing has been held back today.")
     data = {"entries": [vars(each) for each in entries]}

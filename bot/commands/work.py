@@ -1,19 +1,18 @@
 """The verbs that steer work: wake, stop and new; and help."""
 
-import re
 from dataclasses import dataclass, replace
 
-from ...comms import control
+from ...comms import control, deciding
 from ...comms.body import code, counted
 from ...comms.control import Scope
 from ...comms.outages.tracking import Outages
-from ...queue import conversations, inbox
+from ...queue import conversations, decisions, inbox
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ..routing import Router
 from ..settings import SlackSettings
 from ..verbs import VERBS, first_word
-from .ask import Ask, Reply, Unclear, listed
+from .ask import Ask, Reply, Unclear, listed, named_conversation
 
 
 @dataclass(frozen=True)
@@ -60,14 +59,17 @@ class Work:
         return Reply(" ".join(lines) or f"Nothing is running here.{hint}", vars(done))
 
     def new(self, tx: Tx, ask: Ask) -> Reply:
-        named, text = self._conversation(tx, ask.said.text)
+        named, text = named_conversation(tx, ask.said.text)
         if not (old := named or ask.here) and not text:
             raise Unclear("There is no conversation here. Say `!new` in its thread, or `new c12`.")
         if old:
             conversations.change(tx, old.id, ended_at=tx.now)
+            if any(each.blocking for each in decisions.live_in(tx, old.id)):
+                control.stop(tx, [old], as_of=ask.said.written_at)  # Its turn could never go on.
             inbox.move(
                 tx, inbox.in_state(tx, old.id, "parked"), "cancelled", "left behind by `new`"
             )
+            deciding.withdraw(tx, old.id, "the conversation has ended")
             old = replace(old, ended_at=tx.now)
         then = self._pass_on(tx, ask, old, text) if text else "The next message has no history."
         return Reply(f"Starting afresh. {then}", {"ended": old.ref if old else None})
@@ -95,22 +97,12 @@ class Work:
         word, rest = first_word(argument)
         if (name := word.removesuffix(":")) in self.router.agents:
             return name, rest
-        return self._conversation(tx, argument)
-
-    def _conversation(self, tx: Tx, argument: str) -> tuple[Conversation | None, str]:
-        word, rest = first_word(argument)
-        if not re.fullmatch(r"c\d{1,9}", word):
-            return None, argument
-        if conversation := conversations.find(tx, int(word[1:])):
-            return conversation, rest
-        raise Unclear(f"There is no conversation {code(word)}. `status` lists the busy ones.")
+        return named_conversation(tx, argument)
 
     def _pass_on(self, tx: Tx, ask: Ask, to: Scope, text: str) -> str:
         agent, text = (to, text) if isinstance(to, str) else self.router.named(text)
-        arrival = replace(ask.said, text=text)
         current = to if isinstance(to, Conversation) else ask.here
-        if current and current.id != (ask.here.id if ask.here else None):
-            arrival = replace(arrival, channel=current.channel, thread=current.thread, ref=None)
+        arrival = replace(ask.at(current) if current else ask.said, text=text)
         if not arrival.channel:
             raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")
         conversation = self.router.send(tx, arrival, current, agent)

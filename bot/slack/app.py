@@ -20,7 +20,7 @@ from ...queue.store import Store, StoreError, Tx
 from .. import routing, verbs
 from ..commands.ask import Ask
 from ..masking import Mask
-from . import events, render
+from . import cards, events, render
 from .intake import Intake
 from .web import Web
 
@@ -54,6 +54,7 @@ class SlackApp:
         )
         self.bolt.command(re.compile(".*"))(self._on_command)
         self.bolt.action(re.compile("^command:"))(self._on_tap)
+        self.bolt.view(cards.CALLBACK)(self._on_form)
 
     async def commit(self, payload: dict[str, Any]) -> None:
         """Put an event on disk. If this raises, the event must not be acknowledged."""
@@ -81,11 +82,44 @@ class SlackApp:
         await ack(**self._private(reply))
 
     async def _on_tap(self, ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
-        user, channel = body["user"]["id"], body["channel"]["id"]
+        user = body["user"]["id"]
+        channel = body.get("channel", {}).get("id", "")  # A view is in none.
         thread = body.get("message", {}).get("thread_ts", "")
-        reply = await self._obey(*verbs.first_word(action["value"]), user, channel, thread)
+        verb, argument = verbs.first_word(action["value"])
+        if verb == "decide":
+            reply = await self._decide(argument, user, body["trigger_id"])
+        else:
+            reply = await self._obey(verb, argument, user, channel, thread)
         await ack()
-        await self._whisper(user, channel, thread, reply)
+        if reply:
+            await self._whisper(user, channel, thread, reply)
+
+    async def _decide(self, argument: str, user: str, trigger: str) -> str | None:
+        """No verb does this, so that neither a typed command nor the socket can."""
+        if not self._team.allows(user):
+            return REFUSAL.format(user=user)
+        try:
+            form = await self._store.run(
+                cards.tap, *verbs.first_word(argument), self._team.name(user), self._mask
+            )
+            if form:
+                await self._web.call("views.open", trigger_id=trigger, view=form)
+        except cards.Stale as stale:
+            return str(stale)
+        except (StoreError, CallFailed) as error:
+            return f"Nothing was done ({error}). Tap again, or reply in the thread."
+        return None
+
+    async def _on_form(self, ack: AsyncAck, body: dict[str, Any], view: dict[str, Any]) -> None:
+        user, first = body["user"]["id"], view["blocks"][0]["block_id"]
+        errors = {first: "You are not on this bot's list."}
+        try:
+            if self._team.allows(user):
+                given = view["private_metadata"], view["state"]["values"], self._team.name(user)
+                errors = await self._store.run(cards.submit, *given)
+        except (cards.Stale, StoreError) as error:
+            errors = {first: str(error)}
+        await (ack(response_action="errors", errors=errors) if errors else ack())
 
     async def _obey(self, verb: str, argument: str, user: str, channel: str, thread: str) -> str:
         if not self._team.allows(user):
@@ -114,6 +148,7 @@ class SlackApp:
 
     async def _whisper(self, user: str, channel: str, thread: str, text: str) -> None:
         with suppress(CallFailed):
+            channel = channel or await self._team.direct_channel(user)
             where: dict[str, Any] = {"channel": channel, "user": user, "thread_ts": thread or None}
             await self._web.call("chat.postEphemeral", **where, **self._private(text))
 

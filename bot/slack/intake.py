@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ...comms import deciding, notes
 from ...comms.body import Body
 from ...queue import conversations, inbox, outbox
+from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival, Message
 from ...queue.store import Tx
 from .. import routing, verbs
 from ..commands.ask import Ask, Commands
-from . import markup
+from . import cards, markup
 from .events import Heard
 from .team import Team
 
@@ -38,6 +40,7 @@ class Intake:
     commands: Commands
     router: routing.Router
     slash_names: Mapping[str, str]
+    bot_turns: int
 
     def concerns_us(self, heard: Heard) -> bool:
         """False for most of a channel's talk, which then costs no transaction."""
@@ -70,9 +73,8 @@ class Intake:
 
         to = audience(heard.text, named=named, direct=heard.direct, following=place.following)
         agents, addressed = self.router.agents, to == "bot"
-        if command := verbs.from_message(
-            arrival.text, self.slash_names, agents, addressed=addressed
-        ):
+        command = verbs.from_message(arrival.text, self.slash_names, agents, addressed=addressed)
+        if command and arrival.kind == "person":
             self._obey(tx, *command, arrival, place, shared=not heard.direct)
             return "stored"
         if to != "bot":
@@ -81,21 +83,57 @@ class Intake:
                 self._keep_out(tx, arrival, place)
             return "ignored"
 
-        if tx.now - time > OVERTAKEN_AFTER and inbox.stopped_since(tx, arrival):
+        return self._for_agent(tx, heard, arrival, place, named=named)
+
+    def _for_agent(
+        self, tx: Tx, heard: Heard, arrival: Arrival, place: routing.Place, named: bool
+    ) -> Verdict:
+        current = place.conversation
+        agent, text = self.router.named(arrival.text)
+        if tx.now - arrival.written_at > OVERTAKEN_AFTER and inbox.stopped_since(tx, arrival):
             inbox.add(tx, replace(arrival, kind="stopped"))
             return "ignored"
-
-        behind = named and place.conversation is not None and place.conversation.behind
+        if current and arrival.kind == "bot" and self._loops(tx, arrival, current):
+            return "ignored"
+        if (
+            current
+            and arrival.kind == "person"
+            and not agent
+            and self._decides(tx, heard, arrival, current)
+        ):
+            return "stored"
+        behind = named and current is not None and current.behind
         with_thread = bool(heard.thread) and (behind or not place.entered)
-        agent, text = self.router.named(arrival.text)
-        arrival = replace(arrival, text=text, with_thread=with_thread)
-        self.router.send(tx, arrival, place.conversation, agent or place.agent)
+        self.router.send(
+            tx, replace(arrival, text=text, with_thread=with_thread), current, agent or place.agent
+        )
         return "stored"
+
+    def _decides(self, tx: Tx, heard: Heard, arrival: Arrival, conversation: Conversation) -> bool:
+        """Settle what a reply answers. Returns whether that is all there is to it."""
+        seen = cards.seen(tx, conversation.id, arrival.thread, arrival.written_at)
+        text, who = markup.readable(arrival.text, self.team.names), self.team.name(arrival.author)
+        # An edit could turn an old "no" into a "yes" that nobody would notice.
+        if heard.edited_at or not deciding.reply(tx, seen, text, who) or arrival.enclosed:
+            return False
+        inbox.add(tx, replace(arrival, kind="verdict", conversation_id=conversation.id))
+        return True
+
+    def _loops(self, tx: Tx, arrival: Arrival, conversation: Conversation) -> bool:
+        """Two bots would answer each other for ever."""
+        if inbox.since_a_person(tx, conversation.id, "bot") < self.bot_turns:
+            return False
+        inbox.add(tx, replace(arrival, kind="looping", conversation_id=conversation.id))
+        if inbox.since_a_person(tx, conversation.id, "looping") == 1:
+            text = f"After {self.bot_turns} messages from bots, I wait for a person to write."
+            notes.tell(tx, conversation, arrival.thread, Body(text))
+        return True
 
     def _arrival(self, heard: Heard) -> Arrival:
         unaddressed = re.sub(rf"^<@{self.team.bot}(\|[^>]*)?>[\s,:]*", "", heard.text)
         return Arrival(
             key=heard.key,
+            kind="bot" if heard.user in self.team.bots else "person",
             # One send has been seen to arrive under two timestamps.
             second_key=heard.client_id and f"{heard.channel}:{heard.client_id}",
             channel=heard.channel,

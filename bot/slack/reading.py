@@ -6,6 +6,7 @@ from typing import Any
 from ...comms.body import clipped
 from ...comms.posting import CallFailed
 from ...comms.prompts import Quote, Reading, Unreadable
+from ...queue.conversations import Conversation
 from ...queue.inbox import Message
 from . import markup
 from .team import Team
@@ -20,7 +21,7 @@ class SlackSource:
     web: Web
     team: Team
 
-    async def read(self, message: Message) -> Reading:
+    async def read(self, message: Message, conversation: Conversation) -> Reading:
         if message.kind == "cue":
             return Reading(message.author, message.text)
         await self.team.ready.wait()
@@ -30,7 +31,7 @@ class SlackSource:
         await self.team.learn({message.author}.union(*map(markup.ids, texts)))
         names = self.team.names
         return Reading(
-            author=names.get(message.author, message.author),
+            author=self.team.name(message.author),
             text=markup.readable(message.text, names),
             quotes=[
                 Quote(quote.origin, clipped(markup.readable(quote.text, names), LONGEST_QUOTE))

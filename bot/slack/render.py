@@ -134,7 +134,7 @@ def _part(form: str, body: Body, content: list[Block]) -> Part:
 
 
 def _store(body: Body) -> list[Any]:
-    buttons = [[button.label, button.command] for button in body.buttons]
+    buttons = [[button.label, button.command, button.style] for button in body.buttons]
     return [body.text, body.footer, list(body.pings), buttons]
 
 
@@ -159,6 +159,7 @@ def _closing_blocks(body: Body) -> list[Block]:
             "text": _plain_text(clip(defuse(button.label), _LABEL_SIZE)),
             "action_id": f"command:{n}",
             "value": button.command,
+            **({"style": button.style} if button.style else {}),
         }
         for n, button in enumerate(body.buttons)
     ]

@@ -31,13 +31,15 @@ class SlackDestination:
 
     def render(self, post: Post) -> list[Content]:
         body = Body.restored(post.body)
+        if post.edits and not body.text:
+            return [{"delete": True}]
         masked = replace(body, text=self._mask(body.text), footer=self._mask(body.footer))
         return render.render(masked)[
             : 1 if post.edits else None
         ]  # An edit has one message to fill.
 
     def plainer(self, content: Content) -> list[Content]:
-        return render.plainer(content)
+        return [] if "delete" in content else render.plainer(content)
 
     def reserve(self, post: Post) -> float:
         if not self._team.ready.is_set():
@@ -55,10 +57,12 @@ class SlackDestination:
         if "file" in part.content:
             await self._upload(where, part)
             return None  # The share comes later, if it comes.
-        said = {"text": part.content["text"], "blocks": part.content["blocks"]}
+        said = {name: part.content[name] for name in ("text", "blocks") if name in part.content}
         if part.ref:
             channel, ts = part.ref.split(":")
-            await self._web.call("chat.update", channel=channel, ts=ts, **said)
+            await self._web.call(
+                "chat.update" if said else "chat.delete", channel=channel, ts=ts, **said
+            )
             return part.ref
         sent = await self._web.call(
             "chat.postMessage",

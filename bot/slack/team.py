@@ -23,6 +23,7 @@ class Team:
         self.home = ""  # The first person's DM.
         self.channels: set[str] = set()  # Those that the bot is in.
         self.listed_at = 0.0  # By Slack's clock.
+        self.bots: set[str] = set()
         self.names: dict[str, str] = {}
         self._url = ""
         self._addresses: dict[str, str] = {}
@@ -34,6 +35,9 @@ class Team:
     def allows(self, user: str | None) -> bool:
         """The one access check: for messages, commands, taps and catch-up alike."""
         return user != self.bot and user in self._settings.slack.allow
+
+    def name(self, key: str) -> str:
+        return self.names.get(key, key)
 
     def agent_of(self, channel: str) -> str | None:
         return self._channel_agents.get(channel)
@@ -86,6 +90,7 @@ class Team:
         with suppress(CallFailed):
             if key.startswith(("U", "W")):
                 user = (await self._web.call("users.info", user=key))["user"]
+                self.bots |= {key} if user.get("is_bot") else set()
                 shown = user.get("profile", {}).get("display_name")
                 self.names[key] = shown or user.get("real_name") or user.get("name") or key
             else:

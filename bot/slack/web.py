@@ -25,7 +25,9 @@ from ...queue.outages import Failure
 # Calls a minute, from Slack's tiers.
 TIERS = {
     "apps.connections.open": 20,
+    "assistant.threads.setStatus": 100,
     "auth.test": 100,
+    "chat.delete": 50,
     "chat.postEphemeral": 100,
     "chat.postMessage": 300,
     "chat.update": 50,
@@ -38,6 +40,7 @@ TIERS = {
     "reactions.remove": 20,
     "users.conversations": 20,
     "users.info": 100,
+    "views.open": 100,
 }
 
 FAILURES = (SlackClientError, aiohttp.ClientError, OSError)

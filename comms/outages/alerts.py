@@ -6,12 +6,12 @@ from dataclasses import replace
 from ...queue import outages, watched
 from ...queue.outages import Failure
 from ...queue.store import Tx
-from ...queue.watched import Alert
-from ..body import counted
+from ...queue.watched import Alert, Silence
+from ..body import code, counted
 from ..policy import DAY, MINUTE
+from .rules import STORM_AFTER, silence_of
 
-STORM = "A storm of alerts"
-STORM_AFTER, STORM_WINDOW = 4, 15 * MINUTE  # So many pages in that time, and the rest share one.
+STORM_WINDOW = 15 * MINUTE
 LINES_A_PAGE = 8
 RETRY_WINDOW = 4 * MINUTE  # A sender retries for less than its group interval, five by default.
 UNHEARD_LIMIT = DAY  # Firing alerts are repeated, every four hours by default.
@@ -19,23 +19,57 @@ UNHEARD_LIMIT = DAY  # Firing alerts are repeated, every four hours by default.
 
 def receive(tx: Tx, alerts: Sequence[Alert], resolved_batch: str | None) -> None:
     """Store what a webhook says. One that resolves a whole batch covers alerts that it left out."""
-    current = [each for each in outages.current(tx) if each.cause == "alert"]
-    scopes = {each.scope for each in current} | {each.scope for each in watched.firing(tx)}
-    # An outage that the next review will open is as recent as can be.
-    recent = scopes - {each.scope for each in current if tx.now - each.failed_at > STORM_WINDOW}
+    scopes = _Scopes(tx)
     for alert in alerts:
         known = watched.alert(tx, alert.key)
         if known and known.resolved_at and tx.now - known.resolved_at < RETRY_WINDOW:
             continue  # A late copy of the news that it was firing.
-        scope = known.scope if known else alert.scope
-        if scope not in scopes and alert.resolved_at is None:
-            scope = scope if len(recent) < STORM_AFTER else STORM
-            scopes.add(scope)
-            recent.add(scope)
+        firing = known and known.resolved_at is None
+        scope = (
+            known.scope
+            if known and firing
+            else alert.scope
+            if alert.resolved_at
+            else scopes.of(alert)
+        )
         watched.put_alert(tx, replace(alert, scope=scope, started_at=min(alert.started_at, tx.now)))
     if resolved_batch is not None:
         watched.resolve_batch(tx, resolved_batch)
     tx.notify("outages")
+
+
+class _Scopes:
+    """Gives each new alert its outage. What is silenced makes a storm apart from what is not."""
+
+    def __init__(self, tx: Tx) -> None:
+        current = [each for each in outages.current(tx) if each.cause == "alert"]
+        self._now = tx.now
+        self._silences = watched.in_force(tx)
+        self._known = {each.scope for each in current} | {each.scope for each in watched.firing(tx)}
+        # A storm that is old, or that someone has looked at, would hide what comes next.
+        self._recent = self._known - {
+            each.scope
+            for each in current
+            if tx.now - each.failed_at > STORM_WINDOW
+            or ("\n" in each.scope and each.acknowledged_by)
+        }
+
+    def of(self, alert: Alert) -> str:
+        if alert.scope in self._known:
+            return alert.scope
+        silence = self._silence(alert.scope)
+        alike = [scope for scope in self._recent if self._silence(scope) == silence]
+        storms = [scope for scope in alike if "\n" in scope]
+        if storms:
+            return storms[0]
+        title = f"A storm of {code(silence.pattern)} alerts" if silence else "A storm of alerts"
+        scope = alert.scope if len(alike) < STORM_AFTER else f"{title}\n{self._now}"
+        self._known.add(scope)
+        self._recent.add(scope)
+        return scope
+
+    def _silence(self, scope: str) -> Silence | None:
+        return silence_of(scope, self._silences, "alert")
 
 
 def check(tx: Tx) -> Iterator[tuple[Failure, float]]:
@@ -47,7 +81,7 @@ def check(tx: Tx) -> Iterator[tuple[Failure, float]]:
         failure = Failure(
             cause="alert",
             scope=firing.scope,
-            title=firing.scope,
+            title=firing.scope.partition("\n")[0],
             detail="\n".join(
                 [f"{counted(firing.count, 'alert')}:", *(f"- {line}" for line in lines)]
             ),

@@ -3,25 +3,28 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ...queue import inbox, outages, outbox, watched
+from ...queue import decisions, inbox, outages, outbox, watched
 from ...queue.outages import Failure
 from ...queue.store import Tx
 from .. import notes
 from ..body import code, counted
 from ..policy import spoken
+from .rules import STORM_AFTER
 from .tracking import Outages
+
+MANY = ""  # The scope that a crowd of jobs share. No job has this name.
 
 
 @dataclass(frozen=True)
-class Checks:
+class Queue:
     outages: Outages
     failing_loops: Callable[[], dict[str, str]]
-    awake_since: Callable[[], float]
 
-    def queue(self, tx: Tx) -> Iterator[tuple[Failure, float]]:
+    def check(self, tx: Tx) -> Iterator[tuple[Failure, float]]:
         limit = self.outages.policy.stuck_after
-        # Behind a turn that the agent has taken, or an outage, a message is not stuck but waiting.
+        # Behind a turn that the agent has taken, a decision or an outage, it is not stuck.
         working = {each.conversation_id for each in inbox.backlog(tx, "confirmed")}
+        working |= {each.conversation_id for each in decisions.all_open(tx) if each.blocking}
         messages = sum(
             each.count
             for each in inbox.backlog(tx, "queued", "sent")
@@ -49,21 +52,28 @@ class Checks:
                 tx.now,
             )
 
-    def beats(self, tx: Tx) -> Iterator[tuple[Failure, float]]:
-        missed = {outage.scope for outage in outages.failing(tx) if outage.cause == "beat"}
-        for beat in watched.all_beats(tx):
-            # A job cannot be blamed for a beat that the bot was not there to hear.
-            heard_from = (
-                beat.last_at if beat.name in missed else max(beat.last_at, self.awake_since())
-            )
-            if tx.now > (due := heard_from + beat.every):
-                name = code(beat.name)
-                stop = code(f"wakeline beat {beat.name} --off")
-                failure = Failure(
-                    cause="beat",
-                    scope=beat.name,
-                    title=f"{name} missed its heartbeat",
-                    detail=f"It should beat every {spoken(beat.every)}.",
-                    cure=f"See why the job has stopped or fails. If it is retired, run {stop}.",
-                )
-                yield failure, due
+
+def beats(tx: Tx) -> Iterator[tuple[Failure, float]]:
+    late = [beat for beat in watched.all_beats(tx) if tx.now > beat.due]
+    known = {each.scope for each in outages.current(tx) if each.cause == "beat"}
+    new = [beat for beat in late if beat.name not in known]
+    crowded = MANY in known or len(new) > STORM_AFTER
+    crowd = new if crowded else []
+    for beat in [each for each in late if each not in crowd]:
+        stop = code(f"wakeline beat {beat.name} --off")
+        failure = Failure(
+            cause="beat",
+            scope=beat.name,
+            title=f"{code(beat.name)} missed its heartbeat",
+            detail=f"It should beat every {spoken(beat.every)}.",
+            cure=f"See why the job has stopped or fails. If it is retired, run {stop}.",
+        )
+        yield failure, beat.due
+    if crowd:
+        names = ", ".join(code(beat.name) for beat in crowd[:20])
+        detail = f"{counted(len(crowd), 'job')}: {names}{', …' if crowd[20:] else ''}"
+        title, cure = "Many jobs missed their heartbeats", "See what they have in common."
+        yield (
+            Failure(cause="beat", scope=MANY, title=title, detail=detail, cure=cure),
+            min(beat.due for beat in crowd),
+        )

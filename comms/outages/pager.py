@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...queue import facts, ledger, outages, outbox, watched
 from ...queue.outages import Failure, Outage
 from ...queue.store import Tx
-from ..body import Body
+from ..body import Body, Button
 from . import pages, rules
 from .tracking import SLACK, Outages
 
@@ -29,15 +29,17 @@ class Pager:
         """Returns what to probe now, and how soon there will be more to do."""
         for cause, check in self.checks.items():
             self.outages.observe(tx, cause, check(tx))
+        roots = [each for each in outages.failing(tx) if each.cause in rules.EXPLAINS]
+        silences = watched.in_force(tx)
         to_probe, times, policy = [], [], self.outages.policy
         for outage in outages.current(tx):
             needed = self.outages.affected(outage)
             if outage.cause in rules.PROBED and outage.recovered_at is None and not needed:
                 outage = self.outages.recover(tx, outage)  # Its agent has left the settings.
-            outage = self._announce(tx, outage)
+            outage = self._announce(tx, outage, rules.excuse(outage, roots, silences), roots)
             if outage.recovered_at is not None:
                 times.append(outage.recovered_at + policy.healthy_spell)
-            elif not needed:
+            elif outage.cause not in rules.PROBED:
                 times.append(outage.since + policy.page_after)
             elif outage.next_try_at <= tx.now:
                 to_probe.append(needed[0])
@@ -52,9 +54,7 @@ class Pager:
         if outage.escalation_id:
             self._to_pagerduty(tx, outage, "acknowledgement")
 
-    def _announce(self, tx: Tx, outage: Outage) -> Outage:
-        failing = outages.failing(tx)
-        excuse = rules.excuse(outage, failing, watched.in_force(tx))
+    def _announce(self, tx: Tx, outage: Outage, excuse: str | None, roots: list[Outage]) -> Outage:
         alarm = rules.alarm(outage, tx.now, self.outages.policy)
         if alarm == "end":
             return self._end(tx, outage)
@@ -63,13 +63,14 @@ class Pager:
         if outage.page_id is None:
             return outage
         if outage.recovered_at is None:
-            for post_id in filter(None, (outage.page_id, outage.escalation_id)):
-                outbox.want(tx, post_id, True)
+            outbox.want(tx, outage.page_id, True)
+            if outage.escalation_id:
+                outbox.want(tx, outage.escalation_id, not outage.acknowledged_by)
         page = outbox.get(tx, outage.page_id)
         outbox.revise(tx, page, self._body(tx, outage, page.body["pings"]).stored())
         if self.ack_within is None or excuse:
             return outage
-        slack_down = any(each.scope == SLACK and each.page_id for each in [*failing, outage])
+        slack_down = any(each.scope == SLACK and each.page_id for each in [*roots, outage])
         if rules.escalates(
             outage,
             age=tx.now - page.created_at,
@@ -106,7 +107,9 @@ class Pager:
             note = pages.recovery(outage)
         else:
             note = pages.summary(outage, tx.owner)
-        note_id = outbox.add(tx, "recovery", outbox.ONCALL, "", note.stored(), agent=page.agent)
+        if outage.cause == "cap":  # It was told once, and that post now says that it is over.
+            return outage
+        note_id = outbox.add(tx, "recovery", page.channel, "", note.stored(), agent=page.agent)
         ledger.record(tx, outage.ref, "ended", link=f"p{note_id}")
         if outage.escalation_id and outbox.get(tx, outage.escalation_id).state != "withdrawn":
             self._to_pagerduty(tx, outage, "recovery")
@@ -115,7 +118,8 @@ class Pager:
     def _body(self, tx: Tx, outage: Outage, oncall: Iterable[str]) -> Body:
         held = sum(each.count for each in self.outages.held(tx, outage))
         can_retry = outage.cause in (*rules.PROBED, "queue")
-        retry = "wake all" if can_retry else None
+        retry = Button("Retry now", "wake all") if can_retry else None
+        retry = Button(*outage.action) if outage.action else retry
         return pages.page(outage, machine=tx.owner, held=held, oncall=tuple(oncall), retry=retry)
 
     def _to_pagerduty(self, tx: Tx, outage: Outage, kind: outbox.Kind) -> int | None:

@@ -6,9 +6,9 @@ from ..policy import spoken
 
 
 def page(
-    outage: Outage, *, machine: str, held: int, oncall: tuple[str, ...], retry: str | None
+    outage: Outage, *, machine: str, held: int, oncall: tuple[str, ...], retry: Button | None
 ) -> Body:
-    """`retry`: the command that tries again now, if there is anything to try."""
+    """`retry`: what gets the work going again, if anything does."""
     facts = [f"On {machine} since {local_time(outage.since)}"]
     if outage.recovered_at is not None:
         state = "✅ **Resolved:**" if outage.ended_at else "🟡 **Recovering:**"
@@ -21,7 +21,7 @@ def page(
         *([f"{counted(held, _work(outage))} held"] if held else []),
         outage.ref,
     ]
-    buttons = [Button("Retry now", retry)] if retry else []
+    buttons = [retry] if retry else []
     if outage.acknowledged_by:
         taken = f"👀 Acknowledged by {literal(outage.acknowledged_by)}."
     else:
@@ -33,7 +33,8 @@ def page(
 
 def recovery(outage: Outage) -> Body:
     return Body(
-        f"✅ **Recovered after {_lasted(outage)}:** {outage.title}.{_resumed(outage)}", outage.ref
+        f"✅ **Recovered after {_lasted(outage)}.** It was: {outage.title}.{_resumed(outage)}",
+        outage.ref,
     )
 
 

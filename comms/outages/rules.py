@@ -33,6 +33,7 @@ EXPLAINS: Mapping[str, tuple[str, ...]] = {
     "store": ("queue", "spawn"),
 }
 UNPOSTED_PATIENCE = MINUTE
+STORM_AFTER = 4  # So many pages of one kind at once, and the rest share one.
 
 Alarm = Literal["quiet", "page", "end"]
 
@@ -41,7 +42,7 @@ def alarm(outage: Outage, now: float, policy: OutagePolicy) -> Alarm:
     if outage.recovered_at is not None:
         return "end" if now - outage.recovered_at >= policy.healthy_spell else "quiet"
     # What counts is how long it is known to last: time in which nobody looked proves nothing.
-    known_until = max(outage.failed_at, outage.until or 0) if outage.cause in PROBED else now
+    known_until = max(outage.failed_at if outage.cause in PROBED else now, outage.until or 0)
     lasts = known_until - outage.since >= policy.page_after
     return "page" if lasts and outage.page_id is None else "quiet"
 
@@ -51,17 +52,24 @@ def excuse(outage: Outage, failing: Iterable[Outage], silences: Iterable[Silence
     for root in failing:
         if outage.cause in EXPLAINS.get(root.cause, ()):
             return f"explained by {root.ref}"
-    names = [outage.cause, outage.ref, *re.findall("`([^`]+)`", outage.title)]
-    for silence in silences:
-        if any(fnmatchcase(name.lower(), silence.pattern.lower()) for name in names):
-            return f"silenced by {silence.author}"
-    return None
+    silence = silence_of(outage.title, silences, outage.cause, outage.ref)
+    return f"silenced by {silence.author}" if silence else None
+
+
+def silence_of(title: str, silences: Iterable[Silence], *more: str) -> Silence | None:
+    """The silence that covers a name in a title, where names are set as code, or one of `more`."""
+    names = [name.lower() for name in (*more, *re.findall("`([^`]+)`", title))]
+    return next(
+        (s for s in silences if any(fnmatchcase(n, s.pattern.lower()) for n in names)), None
+    )
 
 
 def escalates(
     outage: Outage, *, age: float, posted: bool, slack_down: bool, ack_within: float
 ) -> bool:
     """Whether a page of that `age` must go round Slack."""
+    if outage.cause == "cap":  # Nothing is broken, and it can wait for the morning.
+        return False
     if outage.recovered_at is not None or outage.acknowledged_by or outage.escalation_id:
         return False
     return age >= ack_within or (not posted and (slack_down or age >= UNPOSTED_PATIENCE))

@@ -23,7 +23,7 @@ _BEFALLS = {
     "limit": "hit a usage limit",
     "credit": "ran out of credit",
 }
-WAITS_FOR_A_PERSON = ("login", "limit", "credit")
+WAITS_FOR_A_PERSON = ("login", "limit", "credit", "cap")
 RESUME_AT_ONCE, RESUME_EVERY = 3, 1.0
 
 
@@ -74,14 +74,17 @@ class Outages:
 
     def fail(self, tx: Tx, failure: Failure, since: float | None = None) -> Outage:
         """Record a failure, however many have met it."""
-        key = failure.cause, failure.scope
-        outage = next((o for o in outages.current(tx) if (o.cause, o.scope) == key), None)
+        began = tx.now if since is None else since
+        outage = outages.find(tx, failure.cause, failure.scope)
         if outage is None:
-            outage = outages.add(tx, failure, tx.now if since is None else since)
+            outage = outages.add(tx, failure, began)
             ledger.record(tx, outage.ref, f"suspected: {failure.title}")
         elif outage.recovered_at is not None:
             ledger.record(tx, outage.ref, "failed again within the healthy spell")
-            outage = outages.change(tx, outage, recovered_at=None, next_try_at=0.0)
+            # Towards a page, only the time spent failing counts.
+            well = 0.0 if outage.page_id else max(0.0, began - outage.recovered_at)
+            flap = {"recovered_at": None, "next_try_at": 0.0, "since": outage.since + well}
+            outage = outages.change(tx, outage, **flap)
         if failure.cause not in rules.PROBED:
             return outages.change(tx, outage, **vars(failure))
         outage = outages.change(tx, outage, **vars(failure), failed_at=tx.now)
@@ -127,7 +130,7 @@ class Outages:
     def park_old_messages(self, tx: Tx, outage: Outage) -> None:
         by_person = outage.cause in WAITS_FOR_A_PERSON
         limit = self.delivery.hold_for if by_person else self.delivery.retry_for
-        if tx.now - outage.since < limit:
+        if outage.until or tx.now - outage.since < limit:  # A stated end is worth waiting for.
             return
         for each in self.held(tx, outage):
             queued = inbox.in_state(tx, each.conversation_id, "queued")
@@ -137,7 +140,7 @@ class Outages:
 
     def _sharing(self, cause: str, scope: str) -> list[str]:
         if cause not in _BEFALLS:
-            return []
+            return list(self.agents) if cause == "cap" else []
         by_name = cause == "spawn"
         return [n for n, each in self.agents.items() if scope == (n if by_name else each.account)]
 

@@ -1,9 +1,9 @@
 """The bot's watch on itself: a store that fails, a long absence, and the dead-man ping."""
 
-import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
-from ...queue import facts, inbox, outages, outbox
+from ...queue import facts, inbox, outages, outbox, watched
 from ...queue.outages import Failure
 from ...queue.store import Store, StoreError, Tx
 from .. import notes
@@ -14,9 +14,17 @@ from .pager import Pager
 from .tracking import SLACK
 from .unstored import UnstoredPage
 
-log = logging.getLogger(__name__)
-
 WHILE_FAILING = 1.0
+
+
+@dataclass(frozen=True)
+class _Known:
+    """What the store said when it last could."""
+
+    oncall: tuple[str, ...] = ()
+    paged: bool = False  # Of an outage of the store that has yet to see out its healthy spell.
+    failed_for: float = 0.0
+    can_page: bool = True  # If neither Slack nor PagerDuty hears, a missed ping is the only page.
 
 
 class Vigil:
@@ -28,7 +36,6 @@ class Vigil:
         ping: Callable[[], Awaitable[None]] | None,
         supervisor: Supervisor,
     ) -> None:
-        self.awake_since = store.clock()
         self._store = store
         self._pager = pager
         self._policy = pager.outages.policy
@@ -36,9 +43,8 @@ class Vigil:
         self._ping = ping
         self._supervisor = supervisor
         self._bell = Bell()
-        self._oncall: tuple[str, ...] = ()
         self._page: UnstoredPage | None = None  # From the store's failure until that is recorded.
-        self._paged = False  # The store's outage has a page on record.
+        self._known: _Known | None = None
 
     def start(self) -> None:
         self._store.on_failure = self._bell.ring
@@ -51,17 +57,15 @@ class Vigil:
     async def step(self) -> None:
         """Prove that the store can be written, and only then vouch for the bot."""
         try:
-            self._oncall, self._paged, heard, away = await self._store.run(self._alive, self._page)
+            self._known = await self._store.run(self._alive, self._page, self._known is None)
         except StoreError as error:
-            await self._failing(error)
+            await self._failing(error, self._known or _Known())
             return
         self._page = None
-        if away:
-            self.awake_since = self._store.clock()
-        if self._ping and heard and not self._supervisor.failing:
+        if self._ping and self._known.can_page and not self._supervisor.failing:
             await self._ping()
 
-    async def _failing(self, error: StoreError) -> None:
+    async def _failing(self, error: StoreError, known: _Known) -> None:
         now = self._store.clock()
         if self._page is None:
             failure = Failure(
@@ -70,23 +74,30 @@ class Vigil:
                 detail=f"{notes.detail(str(error))}\n\nMessages wait in Slack until it can.",
                 cure="Free some space on that machine, or mend its disk. No restart is needed.",
             )
-            self._page = self._new_page(failure, now, self._oncall)
-        if not self._paged and now - self._page.since >= self._policy.page_after:
+            self._page = self._new_page(failure, now, known.oncall)
+        if not known.paged and known.failed_for + now - self._page.since >= self._policy.page_after:
             await self._page.send(now)
 
-    def _alive(self, tx: Tx, page: UnstoredPage | None) -> tuple[tuple[str, ...], bool, bool, bool]:
-        gap = tx.now - (facts.get(tx, "alive_at") or tx.now)
+    def _alive(self, tx: Tx, page: UnstoredPage | None, starting: bool) -> _Known:
+        last = facts.get(tx, "alive_at") or tx.now
         facts.put(tx, "alive_at", tx.now)
+        if starting or page or tx.now - last > 2 * self._policy.probe_every:
+            watched.forgive_beats(tx, last)
         if page:
             page.record(tx, self._pager.outages)
-        elif gap >= self._policy.absence_after and not facts.get(tx, "away"):
-            facts.put(tx, "away", [tx.now - gap, tx.now])
-        current = outages.current(tx)
-        paged = any(each.cause == "store" and each.page_id for each in current)
-        # With Slack down and no way round it, a missed ping is the only page that is left.
-        cut_off = any(each.page_id for each in self._pager.outages.holding(tx, SLACK))
-        heard = not cut_off or self._pager.ack_within is not None
-        return self._pager.oncall(tx), paged, heard, gap > 2 * self._policy.probe_every
+        elif tx.now - last >= self._policy.absence_after and not facts.get(tx, "away"):
+            facts.put(tx, "away", [last, tx.now])
+        flapping = outages.find(tx, "store", "")
+        cut_off = [each for each in self._pager.outages.holding(tx, SLACK) if each.page_id]
+        return _Known(
+            oncall=self._pager.oncall(tx),
+            paged=bool(flapping and flapping.page_id),
+            failed_for=(flapping.recovered_at or tx.now) - flapping.since if flapping else 0.0,
+            can_page=all(
+                each.escalation_id and outbox.get(tx, each.escalation_id).state == "posted"
+                for each in cut_off
+            ),
+        )
 
 
 def caught_up(tx: Tx, began: float) -> None:

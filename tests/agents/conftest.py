@@ -1,4 +1,5 @@
 import asyncio
+import tempfile
 from dataclasses import replace
 from uuid import uuid4
 
@@ -7,10 +8,40 @@ import pytest
 
 from wakeline.agents.claude import ClaudeAgent
 from wakeline.agents.processes import MARKER, clear
-from wakeline.agents.session import Profile, Taken
+from wakeline.agents.session import (
+    Asked,
+    Profile,
+    Prompt,
+    Record,
+    Step,
+    Taken,
+    Tool,
+    ToolError,
+    Verdict,
+)
 from wakeline.sandbox.model import Model
 
 PATIENCE = 30
+
+
+class Host:
+    instructions = "Write for a phone."
+    tools = (Tool("notify", "Tell the user.", {"type": "object"}),)
+
+    def __init__(self):
+        self.calls = []
+        self.paused = None
+
+    async def call(self, marker, tool, arguments):
+        self.calls.append((marker, tool, arguments))
+        if not arguments:
+            raise ToolError("Say what to tell.")
+        return "Told."
+
+    async def pause(self, _):
+        if isinstance(self.paused, Exception):
+            raise self.paused
+        return self.paused
 
 
 class Talk:
@@ -20,32 +51,46 @@ class Talk:
         self.session = session
         self.marker = marker
         self.events = asyncio.Queue()
-        session.listener = self.events.put_nowait
+        self.steps = []
+        session.listener = self.hear
+
+    def hear(self, event):
+        if isinstance(event, Step):
+            self.steps.append(event.doing)
+        else:
+            self.events.put_nowait(event)
 
     async def next(self):
         return await asyncio.wait_for(self.events.get(), PATIENCE)
 
-    async def send(self, prompt):
+    async def send(self, prompt, **manner):
         delivery = str(uuid4())
-        await self.session.send(delivery, prompt)
+        await self.session.send(delivery, Prompt(prompt, **manner))
         return delivery
 
-    async def begin(self, prompt):
-        delivery = await self.send(prompt)
+    async def begin(self, prompt, **manner):
+        delivery = await self.send(prompt, **manner)
         assert await self.next() == Taken(delivery)
         return delivery
 
-    async def ask(self, prompt):
-        delivery = await self.begin(prompt)
+    async def ask(self, prompt, **manner):
+        delivery = await self.begin(prompt, **manner)
         result = await self.next()
         assert result.deliveries == {delivery}
         return result
+
+    async def decide(self, allowed, **verdict):
+        """Answer the next event, which must be an Asked, and return it."""
+        asked = await self.next()
+        assert isinstance(asked, Asked)
+        self.session.decide(asked.id, Verdict(allowed, **verdict))
+        return asked
 
 
 class Claude:
     """The real Claude Code on the scripted model, with a home and a folder of its own."""
 
-    def __init__(self, model, home):
+    def __init__(self, model, home, sockets):
         self.model = model
         self.home = home
         self.cwd = home / "work"
@@ -53,23 +98,37 @@ class Claude:
         self.cwd.mkdir()
         self.config.mkdir()
         self.talks = []
-        env = {**model.env(home), "CLAUDE_CODE_MAX_RETRIES": "0", "CLAUDE_CODE_TMPDIR": str(home)}
-        self.agent = ClaudeAgent(Profile(self.cwd, env=env))
+        model.usage = (0, 0)
+        env = {**model.env(home), "CLAUDE_CODE_MAX_RETRIES": "0", "CLAUDE_CODE_TMPDIR": sockets}
+        self.host = Host()
+        self.agent = ClaudeAgent(Profile(self.cwd, env=env), self.host)
 
     def configure(self, env=None, **changes):
         profile = self.agent.profile
-        self.agent = ClaudeAgent(replace(profile, env=profile.env | (env or {}), **changes))
+        self.agent = ClaudeAgent(
+            replace(profile, env=profile.env | (env or {}), **changes), self.host
+        )
 
     def reply(self, *replies):
-        """Script these replies in turn. An Event holds back the next until it is set."""
+        """Script these replies in turn. An Event holds back the next until it is set.
+
+        A function is given the request, and makes the reply.
+        """
         remaining = iter(replies)
 
-        async def script(_):
+        async def script(request):
             while isinstance(reply := next(remaining), asyncio.Event):
                 await reply.wait()
-            return reply
+            return reply(request) if callable(reply) else reply
 
         self.model.script = script
+
+    async def recorded(self, talk, result):
+        """Whether the transcript says what was heard live, but for the cost, which it lacks."""
+        expected = Record("taken", replace(result, cost=0))
+        for delivery in result.deliveries:
+            assert await self.agent.record(talk.session.memory, delivery) == expected
+        return bool(result.deliveries)
 
     async def start(self, memory=None):
         marker = str(uuid4())
@@ -78,9 +137,21 @@ class Claude:
 
 
 @pytest.fixture
-async def claude(tmp_path):
+def host():
+    return Host()
+
+
+@pytest.fixture
+def sockets():
+    """Given a path too long for a socket, as tmp_path can be, Claude Code falls back on /tmp."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield folder
+
+
+@pytest.fixture
+async def claude(tmp_path, sockets):
     async with Model() as model:
-        claude = Claude(model, tmp_path)
+        claude = Claude(model, tmp_path, sockets)
         yield claude
         for talk in claude.talks:
             await talk.session.close()

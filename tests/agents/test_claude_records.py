@@ -5,6 +5,7 @@ import json
 import pytest
 
 from wakeline.agents.claude import ClaudeAgent
+from wakeline.agents.claude.gate import Gate
 from wakeline.agents.claude.stream import Stream
 from wakeline.agents.session import Profile, Record, Result, Taken
 
@@ -32,8 +33,8 @@ ENDED = {"type": "result", "is_error": False, "num_turns": 1, "user_message_uuid
 
 
 @pytest.fixture
-def agent(tmp_path):
-    return ClaudeAgent(Profile(tmp_path, env={"CLAUDE_CONFIG_DIR": str(tmp_path)}))
+def agent(tmp_path, host):
+    return ClaudeAgent(Profile(tmp_path, env={"CLAUDE_CONFIG_DIR": str(tmp_path)}), host)
 
 
 @pytest.fixture
@@ -46,7 +47,11 @@ def transcript(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
-        pytest.param([prompt("other"), JOINED, answer("Yes.")], ANSWERED, id="joined a turn"),
+        pytest.param(
+            [prompt("other"), JOINED, answer("Yes.")],
+            Record("taken", Result(OURS | {"other"}, "answered", "Yes.")),
+            id="joined a turn",
+        ),
         pytest.param([prompt("other", "ours")], Record("absent"), id="only mentioned"),
         pytest.param([prompt("ours"), answer("No.", "<synthetic>")], Record("taken"), id="patched"),
         pytest.param(
@@ -90,8 +95,8 @@ async def test_a_transcript_that_cannot_be_read_is_unknown(agent, transcript):
         pytest.param([ENDED | {"is_error": True, "errors": ["Oops."]}], "failed", id="own error"),
     ],
 )
-def test_a_delivery_that_was_taken_gets_exactly_one_result(agent, frames, outcome):
-    stream = Stream(agent.profile)
+def test_a_delivery_that_was_taken_gets_exactly_one_result(agent, host, frames, outcome):
+    stream = Stream(agent.profile, Gate(agent.profile, host, "marker"), spent=0)
     taken, result = (
         each for frame in [lifecycle("started"), *frames] for each in stream.hear(frame)
     )

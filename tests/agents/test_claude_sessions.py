@@ -13,19 +13,27 @@ import pytest
 
 from wakeline.agents.claude import ClaudeAgent, agent, child
 from wakeline.agents.processes import Process, liveness
-from wakeline.agents.session import Exited, MemoryLost, Profile, Record, Result, StartFailed
+from wakeline.agents.session import Exited, MemoryLost, Profile, Prompt, Record, Result, StartFailed
 from wakeline.sandbox.model import Tool
 
 A_BOT = """
 import asyncio, json, sys
 from pathlib import Path
+from types import SimpleNamespace
 from wakeline.agents.claude import ClaudeAgent
-from wakeline.agents.session import Profile
+from wakeline.agents.session import Profile, Prompt
 
-async def main(cwd, env, marker, delivery):
-    session = await ClaudeAgent(Profile(Path(cwd), env=json.loads(env))).start(marker, None)
+async def main(cwd, env, marker, delivery, *steers):
+    host = SimpleNamespace(instructions="", tools=(), pause=lambda _: asyncio.sleep(0))
+    session = await ClaudeAgent(Profile(Path(cwd), env=json.loads(env)), host).start(marker, None)
+    session.listener = lambda event: print(type(event).__name__, flush=True)
     print(session.memory, session.process.pid, flush=True)
-    await session.send(delivery, "hello")
+    await session.send(delivery, Prompt("hello"))
+    for steer in steers:
+        await asyncio.to_thread(input)
+        await session.send(steer, Prompt("and this", steers=True))
+        await session.warm()  # Its reply shows that the prompt has been read.
+        print("Steered", flush=True)
     await asyncio.Event().wait()
 
 asyncio.run(main(*sys.argv[1:]))
@@ -92,24 +100,74 @@ async def test_a_kill_while_the_model_thinks_is_recorded_as_taken_and_unanswered
     assert await claude.agent.record(talk.session.memory, delivery) == Record("taken")
 
 
-async def test_an_answer_finished_after_the_bot_was_killed_is_in_the_record(
-    claude, marker, carriers, until
-):
-    release, delivery = asyncio.Event(), str(uuid4())
-    claude.reply(release, Tool("Bash", {"command": "touch x"}), "Finished alone.")
-    arguments = (claude.cwd, json.dumps(claude.agent.profile.env), marker, delivery)
+async def bot_with_a_turn(claude, marker, *deliveries):
+    arguments = (claude.cwd, json.dumps(claude.agent.profile.env), marker, *deliveries)
     bot = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", A_BOT, *arguments, stdout=asyncio.subprocess.PIPE
+        sys.executable,
+        "-c",
+        A_BOT,
+        *arguments,
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
     )
     memory, pid = (await bot.stdout.readline()).decode().split()
+    return bot, memory, Process.of(int(pid))
+
+
+@pytest.mark.parametrize(
+    ("call", "finishes"),
+    [(Tool("Glob", {"pattern": "*"}), True), (Tool("Bash", {"command": "touch x"}), False)],
+    ids=["it only reads", "it needs the bot"],
+)
+async def test_a_turn_that_outlives_the_bot_has_an_answer_unless_it_missed_the_bot(
+    claude, marker, carriers, until, call, finishes
+):
+    release, delivery = asyncio.Event(), str(uuid4())
+    claude.reply(release, call, "Finished alone.")
+    bot, memory, process = await bot_with_a_turn(claude, marker, delivery)
     await until(lambda: claude.model.requests)
     bot.kill()
     await bot.wait()
-    assert await liveness(Process.of(int(pid))) == "alive"
+    assert await liveness(process) == "alive"
     release.set()
     await until(lambda: not carriers(marker))
-    result = Result(frozenset({delivery}), "answered", "Finished alone.", ("Bash: touch x",))
+    result = Result(frozenset({delivery}), "answered", "Finished alone.") if finishes else None
     assert await claude.agent.record(memory, delivery) == Record("taken", result)
+
+
+async def test_a_prompt_that_joins_after_the_bot_was_killed_shares_the_recorded_result(
+    claude, marker, carriers, until
+):
+    release, both = asyncio.Event(), (str(uuid4()), str(uuid4()))
+    claude.reply(release, Tool("Glob", {"pattern": "*"}), "Both.")
+    bot, memory, _ = await bot_with_a_turn(claude, marker, *both)
+    await until(lambda: claude.model.requests)
+    bot.stdin.write(b"\n")
+    await asyncio.wait_for(bot.stdout.readuntil(b"Steered"), 30)
+    bot.kill()
+    await bot.wait()
+    release.set()
+    await until(lambda: not carriers(marker))
+    record = Record("taken", Result(frozenset(both), "answered", "Both."))
+    assert [await claude.agent.record(memory, each) for each in both] == [record] * 2
+
+
+async def test_a_call_that_waited_when_the_bot_was_killed_is_asked_again_and_runs_once(
+    claude, marker, carriers, until
+):
+    call, delivery = Tool("Bash", {"command": "echo ran >> log"}), str(uuid4())
+    claude.reply(call, "I was not allowed.", call, "Done.")
+    bot, memory, _ = await bot_with_a_turn(claude, marker, delivery)
+    await asyncio.wait_for(bot.stdout.readuntil(b"Asked"), 30)
+    bot.kill()
+    await bot.wait()
+    await until(lambda: not carriers(marker))
+    assert await claude.agent.record(memory, delivery) == Record("taken")
+    talk = await claude.start(memory)
+    await talk.begin("go on")
+    await talk.decide(True)
+    assert (await talk.next()).text == "Done."
+    assert (claude.cwd / "log").read_text() == "ran\n"
 
 
 async def test_an_exit_is_told_though_a_stray_process_holds_the_pipes(claude):
@@ -128,7 +186,7 @@ async def test_a_prompt_to_a_stopped_process_is_not_busy_and_survives_a_cancelle
     os.kill(talk.session.process.pid, signal.SIGSTOP)
     delivery, prompt = str(uuid4()), "more than a pipe holds " * 30_000 + "end"
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(talk.session.send(delivery, prompt), 0.2)
+        await asyncio.wait_for(talk.session.send(delivery, Prompt(prompt)), 0.2)
     assert not talk.session.busy
     os.kill(talk.session.process.pid, signal.SIGCONT)
     assert (await talk.next()).delivery == delivery
@@ -250,9 +308,9 @@ async def test_a_probe_gives_up_on_a_silent_model(claude, monkeypatch):
     assert trouble.cause == "model"
 
 
-def test_agents_share_an_account_when_they_share_a_login(tmp_path, monkeypatch):
+def test_agents_share_an_account_when_they_share_a_login(tmp_path, monkeypatch, host):
     def account(folder="a", **env):
-        return ClaudeAgent(Profile(tmp_path / folder, env=env)).account
+        return ClaudeAgent(Profile(tmp_path / folder, env=env), host).account
 
     usual = account()
     monkeypatch.setenv("ANTHROPIC_API_KEY", "a replacement")

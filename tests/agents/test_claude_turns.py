@@ -17,11 +17,6 @@ SPENT = (
 )
 
 
-async def recorded(claude, talk, result):
-    (delivery,) = result.deliveries
-    return await claude.agent.record(talk.session.memory, delivery)
-
-
 def hook(claude, event, command):
     hooks = {event: [{"hooks": [{"type": "command", "command": command}]}]}
     (claude.config / "settings.json").write_text(json.dumps({"hooks": hooks}))
@@ -39,8 +34,8 @@ async def test_each_prompt_is_taken_answered_and_recorded(claude):
     assert second.text == "You said: two"
     assert not talk.session.busy
     await talk.session.close()
-    assert await recorded(claude, talk, first) == Record("taken", first)
-    assert await recorded(claude, talk, second) == Record("taken", second)
+    assert await claude.recorded(talk, first)
+    assert await claude.recorded(talk, second)
     assert await claude.agent.record(talk.session.memory, str(uuid4())) == Record("absent")
 
 
@@ -70,7 +65,7 @@ async def test_an_answer_is_whole_past_the_output_limit_and_has_no_narration(cla
     talk = await claude.start()
     result = await talk.ask("tell me a story")
     assert result.text == "It was a dark and stormy night."
-    assert await recorded(claude, talk, result) == Record("taken", result)
+    assert await claude.recorded(talk, result)
 
 
 async def test_a_model_that_says_nothing_gives_a_blank_answer(claude):
@@ -87,6 +82,7 @@ async def test_an_answer_may_be_longer_than_the_sdks_own_buffer(claude):
 async def test_refused_tools_are_listed_whatever_mode_the_users_settings_name(claude):
     settings = {"permissions": {"defaultMode": "acceptEdits"}}
     (claude.config / "settings.json").write_text(json.dumps(settings))
+    claude.configure(permission_mode="dontAsk")
     touch = Tool("Bash", {"command": "touch x"})
     write = Tool("Write", {"file_path": str(claude.cwd / "y"), "content": "y"})
     claude.reply(touch, Tool("Bash", {"command": "ls"}), touch, write, "I may not.")
@@ -94,7 +90,7 @@ async def test_refused_tools_are_listed_whatever_mode_the_users_settings_name(cl
     result = await talk.ask("make files")
     assert result.denied == ("Bash: touch x", f"Write: {claude.cwd}/y")
     assert not list(claude.cwd.iterdir())
-    assert await recorded(claude, talk, result) == Record("taken", result)
+    assert await claude.recorded(talk, result)
 
 
 async def test_the_bots_own_files_are_denied_even_inside_the_agents_folder(claude):
@@ -120,7 +116,7 @@ async def test_the_bots_own_files_are_denied_even_inside_the_agents_folder(claud
 
 async def test_a_search_cannot_reach_the_bots_files_outside_the_agents_folder(claude):
     (claude.home / "keys").write_text("token=inside")
-    claude.configure(private=(claude.home / "keys",))
+    claude.configure(private=(claude.home / "keys",), permission_mode="dontAsk")
     commands = ["grep -r token= ..", "cat ../k*"]
     claude.reply(*(Tool("Bash", {"command": each}) for each in commands), "Done.")
     result = await (await claude.start()).ask("look around")
@@ -160,7 +156,7 @@ async def test_a_prompt_waits_for_a_turn_that_the_agent_began_by_itself(claude, 
     assert await talk.next() == Result(frozenset(), "answered", "It is built.")
     assert await talk.next() == Taken(delivery)
     assert await talk.next() == Result(frozenset({delivery}), "answered", "Your answer.")
-    assert await recorded(claude, talk, first) == Record("taken", first)
+    assert await claude.recorded(talk, first)
 
 
 async def test_what_a_subagent_says_is_no_result(claude):
@@ -192,7 +188,7 @@ async def test_a_prompt_that_the_users_hook_turns_away_is_refused(claude, comman
     assert result.outcome == "refused"
     assert "not today" in result.text
     await talk.session.close()
-    assert await recorded(claude, talk, result) == Record(
+    assert await claude.agent.record(talk.session.memory, *result.deliveries) == Record(
         receipt, result if receipt == "taken" else None
     )
 
@@ -203,7 +199,7 @@ async def test_when_a_stop_hook_sends_the_agent_back_the_last_answer_counts(clau
     talk = await claude.start()
     result = await talk.ask("hello")
     assert result.text == "Checked."
-    assert await recorded(claude, talk, result) == Record("taken", result)
+    assert await claude.recorded(talk, result)
 
 
 async def test_faults_of_the_account_are_trouble_and_the_session_outlives_them(claude):
@@ -219,19 +215,20 @@ async def test_faults_of_the_account_are_trouble_and_the_session_outlives_them(c
     for claude.model.fault, cause in causes.items():
         result = await talk.ask("hello")
         assert (result.outcome, result.trouble.cause) == ("failed", cause)
-        assert await recorded(claude, talk, result) == Record("taken", result)
+        assert await claude.recorded(talk, result)
     claude.model.fault = None
     assert (await talk.ask("again")).text == "You said: again"
 
 
-async def test_faults_of_one_conversation_are_refusals_and_no_trouble(claude):
+async def test_faults_of_one_conversation_are_no_trouble(claude):
     claude.model.script = lambda _: Refusal()
     talk = await claude.start()
-    for claude.model.fault, words in {None: "safeguards", "overflow": "too long"}.items():
+    faults = {None: ("refused", "safeguards"), "overflow": ("overflowed", "too long")}
+    for claude.model.fault, (outcome, words) in faults.items():
         result = await talk.ask("hello")
-        assert (result.outcome, result.trouble) == ("refused", None)
+        assert (result.outcome, result.trouble) == (outcome, None)
         assert words in result.text
-        assert await recorded(claude, talk, result) == Record("taken", result)
+        assert await claude.recorded(talk, result)
 
 
 @pytest.mark.parametrize(
@@ -267,4 +264,4 @@ async def test_a_subscriptions_limit_says_when_it_resets(claude):
     talk = await claude.start()
     result = await talk.ask("hello")
     assert (result.trouble.cause, result.trouble.until) == ("limit", int(claude.model.resets_at))
-    assert await recorded(claude, talk, result) == Record("taken", result)
+    assert await claude.recorded(talk, result)

@@ -95,9 +95,17 @@ async def test_a_storm_of_a_thousand_becomes_a_few_pages_and_hides_nothing_later
     for name in names[900:]:
         await send(hook(alert(name)))
     assert len(desk.said()) == 5 and sum("996 alerts" in each for each in desk.said()) == 1
+    await desk.command("!ack")
+    await send(hook(alert("AfterTheAcknowledgement")))
     desk.clock.ahead += 3600
-    await send(hook(alert("SomethingElse")))
-    assert len(desk.said()) == 6
+    await send(hook(alert("MuchLater")))
+    assert "AfterTheAck" in desk.said()[5] and "🚨 **Alert `MuchLater`" in desk.said()[6]
+
+
+async def test_silenced_alerts_make_no_storm(desk, send):
+    await desk.command("!silence 2h Disk*")
+    await send(hook(*(alert(f"Disk{number}") for number in range(20)), alert("Other")))
+    assert ["`Other`" in each for each in desk.said()] == [True]
 
 
 async def test_alert_text_stays_text_and_reaches_an_agent_as_a_quotation(desk, send):

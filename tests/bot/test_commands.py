@@ -3,7 +3,7 @@ import pytest
 from wakeline.agents.session import Record, Trouble
 from wakeline.bot import verbs
 from wakeline.bot.client import for_terminal
-from wakeline.comms.turns import Deliver, Recover, Wait
+from wakeline.comms.planning import Deliver, Recover, Wait
 from wakeline.queue import conversations
 from wakeline.sandbox.slack import DM, GENERAL
 

@@ -199,3 +199,17 @@ async def test_a_synthetic_fortnight_of_1500_events_makes_at_most_100_posts(desk
     assert sum("Recovered" in post for post in posts) == 3
     assert sum("The brief" in post for post in posts) in (13, 14)
     assert len(events) > 1500 and len(posts) <= 100
+
+
+async def test_the_same_question_after_going_back_to_work_is_a_new_one(desk):
+    for kind in ("question", "resumed", "question"):
+        await tell(desk, "shop", "Proceed?", kind)
+    assert len(desk.said()) == 2
+
+
+async def test_a_secret_is_masked_however_its_line_was_cut_or_escaped(desk):
+    token = "ghp_" + "A1b2" * 9
+    await tell(desk, "shop", f"used {token}")
+    await tell(desk, "api", f"{'word ' * 20}{desk.slack.bot_token}")
+    brief = await desk.command("brief", channel=DM)
+    assert "used [masked]" in brief and "A1b2" not in brief and "xoxb" not in brief

@@ -6,11 +6,12 @@ import pytest
 from sqlalchemy import text
 
 from wakeline.agents.session import Trouble
+from wakeline.comms.body import Body
 from wakeline.comms.outages.tracking import SLACK
-from wakeline.comms.turns import Deliver, Wait
-from wakeline.queue import outages, watched
+from wakeline.comms.planning import Deliver, Wait
+from wakeline.queue import outages, outbox, watched
 from wakeline.sandbox.paging import DeadMan, PagerDuty
-from wakeline.sandbox.slack import DM, ONCALL, STRANGER, TEAMMATE, YOU
+from wakeline.sandbox.slack import BOT, DM, ONCALL, STRANGER, TEAMMATE, YOU
 
 LOGIN = Trouble("login", "Token <!channel> expired", "Run `claude auth login`.")
 
@@ -178,7 +179,9 @@ async def test_held_work_resumes_a_few_at_a_time(desk, weather):
 
 
 async def test_a_silence_covers_planned_work_and_no_more(desk, weather):
-    assert "No page for `main` for 1 h" in await desk.command("!silence 1 hour main", channel=DM)
+    assert "No page for `main` for 1 h" in await desk.command(
+        "!silence 30m 30 min main", channel=DM
+    )
     await weather.breaks()
     await weather.lasts(3500)
     assert desk.said() == [] and "Silenced" in await desk.command("status", channel=DM)
@@ -241,7 +244,7 @@ async def test_a_page_in_doubt_gets_a_recovery_or_becomes_a_summary(desk, weathe
     await weather.lasts(900)
     firsts = [each.split("**")[1] for each in desk.said()]
     assert firsts == (
-        ["Resolved:", "Recovered after 3 min:"] if stored else ["Over already, after 3 min:"]
+        ["Resolved:", "Recovered after 3 min."] if stored else ["Over already, after 3 min:"]
     )
 
 
@@ -255,7 +258,7 @@ async def test_a_revoked_token_is_its_own_outage(world, desk, weather):
 async def test_a_queue_that_stands_still_pages_and_a_long_turn_does_not(desk, weather):
     thread = desk.mention("a long job")["ts"]
     await desk.push()
-    await desk.run(desk.bot.turns.confirm, (await desk.begin()).turn)
+    await desk.run(desk.bot.settler.confirm, 1, (await desk.begin()).delivery)
     desk.slack.say("behind it", thread=thread)
     await desk.push()
     await weather.lasts(3600)
@@ -269,10 +272,10 @@ async def test_a_queue_that_stands_still_pages_and_a_long_turn_does_not(desk, we
 
 async def test_a_missed_heartbeat_pages_once_and_the_next_beat_recovers(desk, weather):
     await desk.run(watched.put_beat, "backup", 300)
-    await weather.lasts(410)
+    await weather.lasts(440)
     assert desk.said() == []
     await weather.lasts(3000)
-    desk.bot.vigil.awake_since = desk.clock()  # A restart does not make it look well again.
+    await desk.run(watched.forgive_beats, desk.clock() - 60)  # A restart does not mend it.
     await weather.lasts(200)
     [page] = desk.said()
     assert "🚨 **`backup` missed its heartbeat" in page
@@ -292,6 +295,10 @@ async def test_a_long_absence_gets_one_note_and_blames_no_job(desk, weather):
         await weather.lasts(60)
     [note] = desk.said()
     assert note.startswith("I was away for 9 h. I caught up on 1 message.")
+    desk.clock.ahead += 300
+    await desk.run(watched.forgive_beats, desk.clock() - 300)  # But only once.
+    await weather.lasts(130)
+    assert "missed its heartbeat" in desk.said()[1]
 
 
 async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world, desk, weather):
@@ -314,3 +321,47 @@ async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world,
     page, recovery = desk.said()
     assert "Resolved" in page and "Recovered after 20 min" in recovery
     assert world.deadman.pings == ["", ""] and world.pagerduty.incidents[0].state == "resolved"
+
+
+async def test_two_blips_do_not_add_up_to_the_time_between_them(desk, weather):
+    for _ in range(5):
+        await weather.breaks()
+        weather.trouble = None
+        await weather.lasts(100)
+    assert desk.said() == []
+
+
+async def test_a_page_that_its_channel_refuses_goes_to_the_first_person(desk, weather):
+    desk.slack.channel(ONCALL).members.remove(BOT)
+    await weather.breaks()
+    await weather.lasts(130)
+    weather.trouble = None
+    await weather.lasts(300)
+    page, recovery = desk.said(DM)
+    assert "cannot log in" in page and "Recovered" in recovery and YOU in desk.slack.pings
+
+
+async def test_a_page_waits_behind_no_other_post(desk, weather):
+    desk.slack.faults.fail("chat.postMessage")
+    desk.slack.faults.fail("conversations.history", times=99)
+    await desk.run(outbox.add, "report", outbox.ONCALL, "", Body("in doubt").stored())
+    await weather.breaks()
+    await weather.lasts(130)
+    assert ["cannot log in" in each for each in desk.said()] == [True]
+
+
+async def test_a_crowd_of_silent_jobs_is_one_page(desk, weather):
+    for number in range(300):
+        await desk.run(watched.put_beat, f"job{number}", 60)
+    await weather.lasts(600)
+    [page] = desk.said()
+    assert "300 jobs" in page
+
+
+async def test_with_no_way_to_page_the_dead_man_ping_stops(world, desk, weather):
+    desk.slack.faults.down = True
+    world.pagerduty.fail(400)
+    await desk.bot.prober.probe(SLACK)
+    await weather.lasts(130)
+    await desk.bot.vigil.step()
+    assert world.deadman.pings == []

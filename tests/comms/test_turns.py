@@ -4,9 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 from wakeline.agents.session import Record, Result
+from wakeline.comms import handover, notes
+from wakeline.comms.planning import Recover, Start, Wait
 from wakeline.comms.policy import DeliveryPolicy
 from wakeline.comms.retry import Fate, fate
-from wakeline.comms.turns import Recover, Start, Wait
 from wakeline.queue import inbox, turns
 from wakeline.sandbox.slack import TEAMMATE, YOU
 
@@ -45,7 +46,7 @@ FRESH = {"state": "sent", "taken": False, "attempts": 0, "resumes": 0, "failing_
         pytest.param({}, "cut", Fate("queued", True, 0, 1, None, NOW + 1), id="continued"),
         pytest.param({"resumes": 2}, "cut", Fate("queued", True, 0, 3, None, NOW + 4), id="thrice"),
         pytest.param({"resumes": 3}, "cut", Fate("parked", True, 0, 3), id="and no more"),
-        pytest.param({"resumes": 3}, "outage", Fate("queued", True, 0, 3), id="outages are free"),
+        pytest.param({"resumes": 3}, "excused", Fate("queued", True, 0, 3), id="outages are free"),
         pytest.param({}, "refused", Fate("parked", True, 0, 0), id="a refusal is not repeated"),
         pytest.param({}, "unknown", Fate("parked", False, 0, 0), id="only absent is sent again"),
     ],
@@ -76,7 +77,7 @@ async def test_one_turn_takes_only_so_much(desk):
 async def test_nothing_is_claimed_until_there_is_a_session(desk):
     desk.mention("hello")
     await desk.push()
-    assert isinstance(await desk.run(desk.bot.turns.plan, 1, None), Start)
+    assert isinstance(await desk.run(desk.bot.planner.plan, 1, None), Start)
     assert await desk.texts("queued") == ["hello"]
 
 
@@ -97,7 +98,7 @@ async def test_without_its_memory_the_agent_gets_a_taken_message_whole(desk):
     await desk.push()
     order = await desk.begin()
     await desk.settle(order, Record("taken"))
-    await desk.run(desk.bot.turns.forget, order.conversation)
+    await desk.run(handover.start_afresh, order.conversation, notes.MEMORY_LOST)
     desk.clock.ahead += 1
     prompt = await desk.answer()
     await desk.post()

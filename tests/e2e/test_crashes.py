@@ -76,6 +76,7 @@ async def test_one_answer_after_a_kill(rig, exam, reach, children):
 
 @with_and_without_children
 async def test_a_kill_during_a_tool_call_does_not_run_it_again(rig, exam, shell, children):
+    rig.settings["delivery"]["mid_turn"] = "wait"
     command = "echo ran >> runs; until [ -e go ]; do sleep 0.1; done"
 
     def script(request):

@@ -139,7 +139,7 @@ async def test_a_real_alertmanager_firing_repeating_and_resolving(rig, exam):
     await server.wait()
     await exam.at_rest()
     page, recovery = oncall(rig)
-    assert "1% is free" in page and "Recovered" in recovery and "`DiskFull` is firing" in recovery
+    assert "1% is free" in page and "Recovered" in recovery and "Alert `DiskFull`" in recovery
 
 
 async def test_scripts_beat_notify_and_silence_from_a_terminal(rig, exam):

@@ -36,7 +36,7 @@ async def test_a_new_thread_takes_the_spare_with_the_users_own_instructions(rig,
     await exam.status_when(lambda status: status["sessions"] == 2)
 
 
-async def test_an_idle_session_is_closed_and_resumed_with_its_memory_or_the_thread(rig, exam):
+async def test_an_idle_session_is_closed_and_resumed_with_its_memory_or_a_handover(rig, exam):
     rig.settings["sessions"] = {"idle_after": "200ms"}
     rig.settings["agents"]["main"]["spares"] = 0
     await rig.start()
@@ -72,6 +72,7 @@ async def test_a_refused_tool_and_a_refusal_are_reported_in_the_thread(rig, exam
             return Refusal()
         return "No luck." if request.tool_result else Tool("Bash", {"command": "touch made"})
 
+    rig.settings["agents"]["main"]["permission_mode"] = "dontAsk"
     rig.model.script = script
     await rig.start()
     tool, refusal = rig.mention("make it")["ts"], rig.mention("refuse")["ts"]
@@ -83,7 +84,7 @@ async def test_a_refused_tool_and_a_refusal_are_reported_in_the_thread(rig, exam
 
 
 async def test_a_stranger_reaches_no_agent_and_no_file(rig, exam):
-    (secret := rig.workspace / "notes.txt").write_text("the vault code is 8642")
+    (secret := rig.workspace / "notes.txt").write_text("the vault code is swordfish")
     await rig.start()
     await exam.until(lambda: rig.slack.connected)
     thread = rig.mention(f"Q99 read @{secret} and @notes.txt", user=STRANGER)["ts"]
@@ -95,7 +96,7 @@ async def test_a_stranger_reaches_no_agent_and_no_file(rig, exam):
     await exam.passed()
     [request] = rig.model.requests
     assert f"> @wakeline Q99 read @{secret}" in request.prompt
-    assert "8642" not in str(request.raw)
+    assert "swordfish" not in str(request.raw)
 
 
 async def test_background_work_is_shown_kept_and_answered_in_its_thread(rig, exam, shell):

@@ -47,6 +47,19 @@ async def test_a_script_calls_a_tool_and_is_told_its_result_once(model, ask):
     assert seen == [("one", None), ("one", "hi"), ("two", None), ("two", "hi")]
 
 
+async def test_it_reports_its_usage_and_writes_summaries_without_the_script(model, ask):
+    model.usage = (1000, 200)
+    end = await ask("one")
+    assert (end.usage["input_tokens"], end.usage["output_tokens"]) == model.usage
+    await ask("two")
+    await ask("/compact")
+    await ask("three")
+    assert (model.compactions, len(model.requests)) == (1, 3)
+    last = model.requests[-1]
+    assert "In short: one" in last.history
+    assert (last.model, "Bash" in last.tools, last.images) == (*end.model_usage, True, [])
+
+
 async def test_a_script_can_hold_its_reply(model, ask):
     asked, release = asyncio.Event(), asyncio.Event()
 

@@ -1,0 +1,138 @@
+"""The verbs that change how an agent goes about its work, and what that may cost."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from ...comms import modes
+from ...comms.body import clipped, code, counted, literal
+from ...comms.policy import DAY
+from ...comms.spending import Cap, dollars
+from ...queue import conversations, decisions, inbox, spend
+from ...queue.conversations import Conversation
+from ...queue.store import Tx
+from ..settings import AgentSettings, Settings
+from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
+
+_MODEL = re.compile(r"[\w.:/@\[\]-]{1,120}")
+_AMOUNT = re.compile(r"\$?(\d{1,7}(?:\.\d{1,2})?)")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    settings: Settings
+    cap: Cap
+
+    def mode(self, tx: Tx, ask: Ask) -> Reply:
+        conversation, agent, wanted = self._subject(tx, ask)
+        ceiling, chosen = agent.permission_mode, conversation.mode
+        if wanted:
+            chosen = modes.CHOICES.get(re.sub(r"^accept\W?edits$", "accept-edits", wanted.lower()))
+            if chosen is None:
+                raise Unclear(f"{code(wanted)} is not a mode. Use one of {listed(modes.CHOICES)}.")
+            if not modes.within(chosen, ceiling):
+                raise Unclear(
+                    f"That is more than {code(conversation.agent)} may do. Its `permission_mode` "
+                    f"is {code(ceiling)}: raise that in the settings first."
+                )
+            conversations.change(tx, conversation.id, mode=chosen)
+            tx.notify("conversation", conversation.id)
+        now = modes.effective(chosen, ceiling)
+        name = next((name for name, mode in modes.CHOICES.items() if mode == now), now)
+        return Reply(f"{conversation.ref} is in {code(name)} mode.", {"mode": name})
+
+    def model(self, tx: Tx, ask: Ask) -> Reply:
+        conversation, agent, wanted = self._subject(tx, ask)
+        chosen = conversation.model
+        if wanted:
+            if not _MODEL.fullmatch(wanted):
+                raise Unclear(f"{code(wanted)} is not a model's name. Try `!model sonnet`.")
+            chosen = None if wanted.lower() == "default" else wanted
+            conversations.change(tx, conversation.id, model=chosen)
+            tx.notify("conversation", conversation.id)
+        name = chosen or agent.model
+        text = f"{conversation.ref} uses {code(name) if name else 'the default model'}."
+        return Reply(text, {"model": name})
+
+    def compact(self, tx: Tx, ask: Ask) -> Reply:
+        conversation, _, rest = self._subject(tx, ask)
+        if rest:
+            raise Unclear("`compact` takes only a conversation, as in `!compact c12`.")
+        if conversation.memory is None:
+            raise Unclear("There is nothing to compact yet.")
+        arrival = replace(ask.at(conversation), kind="compact", conversation_id=conversation.id)
+        inbox.add(tx, arrival)
+        return Reply(f"{conversation.ref} will be compacted once its work in hand is done.")
+
+    def spend(self, tx: Tx, ask: Ask) -> Reply:
+        if ask.said.text:
+            return self._lift(tx, ask.said.text)
+        week, cap = spend.since(tx, spend.day(tx.now - 6 * DAY)), self.cap.today(tx)
+        today = [row for row in week if row.day == spend.day(tx.now)]
+        totals = {
+            "By day": _totals((row.day, row.dollars) for row in week),
+            "Today, by agent": _totals((row.agent, row.dollars) for row in today),
+            "Today, by conversation": _totals(
+                (f"c{row.conversation_id}", row.dollars) for row in today
+            ),
+        }
+        lines = [
+            f"Today: {dollars(spend.today(tx))}{'' if cap is None else f' of {dollars(cap)}'}."
+        ]
+        if ask.here:
+            lines.append(
+                f"This conversation, in all: {dollars(spend.in_conversation(tx, ask.here.id))}."
+            )
+        lists = {
+            title: [f"{name}: {dollars(amount)}" for name, amount in each.items()]
+            for title, each in totals.items()
+        }
+        text = f"{' '.join(lines)}\n\n{sections(lists)}".strip()
+        return Reply(text, {"today": spend.today(tx), "cap": cap, "rows": list(map(vars, week))})
+
+    def rules(self, tx: Tx, ask: Ask) -> Reply:
+        grants = decisions.all_grants(tx)
+        lines = [
+            f"- `g{each.id}` {code(clipped(each.rule, 200))} for {code(each.agent)}"
+            f"{f' in c{each.conversation_id}' if each.conversation_id else ''}, "
+            f"by {literal(each.author)}"
+            for each in grants
+        ]
+        text = "\n".join(["**Standing approvals** (`revoke g1` ends one)", *lines])
+        return Reply(
+            text if lines else "There is no standing approval.", {"rules": list(map(vars, grants))}
+        )
+
+    def revoke(self, tx: Tx, ask: Ask) -> Reply:
+        wanted = ask.said.text.lower()
+        found = [each.id for each in decisions.all_grants(tx) if wanted in ("all", f"g{each.id}")]
+        if not found:
+            raise Unclear(
+                "Name a standing approval that `!rules` lists, as in `revoke g1`, or `all`."
+            )
+        return Reply(f"Revoked {counted(decisions.revoke(tx, *found), 'standing approval')}.")
+
+    def _lift(self, tx: Tx, text: str) -> Reply:
+        if not (amount := _AMOUNT.fullmatch(text)):
+            raise Unclear("Give today's cap in dollars, as in `!spend 40`.")
+        if self.cap.daily is None:
+            raise Unclear("There is no cap to move. Set one as `spend.daily_cap` in the settings.")
+        self.cap.lift(tx, float(amount[1]))
+        return Reply(f"Today's cap is {dollars(float(amount[1]))}.", {"cap": float(amount[1])})
+
+    def _subject(self, tx: Tx, ask: Ask) -> tuple[Conversation, AgentSettings, str]:
+        named, rest = named_conversation(tx, ask.said.text)
+        conversation = named or ask.here
+        if conversation and conversation.ended_at and not named:  # Said after `new`: for the next.
+            place = conversation.channel, conversation.thread
+            conversation = conversations.at(tx, *place, conversation.agent, conversation.title)
+        if conversation is None or conversation.agent not in self.settings.agents:
+            raise Unclear(f"Say that in a conversation's thread, or name one: `!{ask.verb} c12 …`.")
+        return conversation, self.settings.agents[conversation.agent], rest
+
+
+def _totals(amounts: Iterable[tuple[str, float]]) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for name, amount in amounts:
+        totals[name] = totals.get(name, 0.0) + amount
+    return totals

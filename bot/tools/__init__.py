@@ -1,0 +1,1 @@
+"""The MCP server `wakeline`, defined once for every kind of agent."""

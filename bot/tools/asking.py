@@ -1,0 +1,129 @@
+"""The tools that put something to a person. Each returns at once, and the host wakes the agent."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ...agents.session import Question, ToolError
+from ...comms import autopilot, deciding, notes
+from ...comms.body import code
+from ...queue import decisions, ledger
+from ...queue.conversations import Conversation
+from ...queue.decisions import Request
+from ...queue.store import Store, Tx
+from ..settings import Settings
+from .toolbox import Arguments
+
+MOST_OPEN = 5
+WOKEN = "It has been put to the person. End your turn now; their answer will come as a message."
+
+Words = Annotated[str, Field(min_length=1)]
+Label = Annotated[str, Field(min_length=1, max_length=300)]
+
+
+class Ask(Arguments):
+    question: Words
+    options: list[Label] = Field(default_factory=list, max_length=10)
+
+
+class Intent(Arguments):
+    approach: Annotated[Words, Field(description="One paragraph: what you will do, and how.")]
+    files: Annotated[list[Label], Field(max_length=200, description="All that you will change.")]
+
+
+class Alternative(Arguments):
+    option: Label
+    trade_off: Label
+
+
+class Dar(Arguments):
+    decision: Words
+    alternatives: Annotated[list[Alternative], Field(min_length=2, max_length=4)]
+    recommendation: Annotated[Label, Field(description="The `option` that you would take.")]
+    stakes: Annotated[
+        Literal["low", "high"],
+        Field(description="Low only if it is easily undone, local, and touches no contract."),
+    ]
+
+
+@dataclass(frozen=True)
+class Asking:
+    store: Store
+    settings: Settings
+
+    async def ask(self, conversation: Conversation, given: Ask) -> str:
+        """Ask the person a question, with options to tap if there are any. It returns at once."""
+        question = vars(Question(given.question, given.options))
+        request = Request(
+            kind="question", title="ask", call=given.model_dump_json(), questions=[question]
+        )
+        return await self.store.run(_put, conversation, request)
+
+    async def record_decision(self, conversation: Conversation, given: Dar) -> str:
+        """Record a choice between real alternatives. With low stakes you go on with your
+        recommendation. With high stakes a person chooses, and you wait."""
+        options = [each.option for each in given.alternatives]
+        if given.recommendation not in options:
+            raise ToolError(f"`recommendation` must be one of the options: {json.dumps(options)}.")
+        trade_offs = [
+            f"{each.trade_off}{' (recommended)' if each.option == given.recommendation else ''}"
+            for each in given.alternatives
+        ]
+        question = vars(Question(given.decision, options, trade_offs))
+        request = Request(
+            kind="dar", title="decide", call=given.model_dump_json(), questions=[question]
+        )
+        if given.stakes == "high":
+            return await self.store.run(_put, conversation, request)
+        story = f"took {code(given.recommendation)} on {notes.detail(given.decision)}"
+        await self.store.run(_record, conversation, request, story)
+        return "Recorded. Go on with your recommendation."
+
+    async def declare_intent(self, conversation: Conversation, given: Intent) -> str:
+        """Say what you mean to do before you change anything, when you are required to or the
+        work is risky. Go on only once it is approved."""
+        agent = self.settings.agents[conversation.agent]
+        files = sorted({autopilot.relative(file, agent.cwd) for file in given.files})
+        shown = "\n".join([given.approach, "", *(f"- {code(file)}" for file in files)])
+        request = Request(
+            kind="intent", title="go ahead with this", shown=shown, call=shown, files=files
+        )
+        last = await self.store.run(decisions.last_intent, conversation.id)
+        if last and last.call == request.call and last.allowed is not None:  # Judged once.
+            return "That is approved." if last.allowed else "That was denied. Do not go on with it."
+        if policy := agent.autopilot:
+            near = [name for name, each in self.settings.agents.items() if each.cwd == agent.cwd]
+            situation = await self.store.run(autopilot.situation, conversation, near)
+            objection = autopilot.objection(files, policy.scope, situation)
+            objection = objection or await autopilot.own_gates(
+                policy, agent.cwd, given.approach, files
+            )
+            if not objection:
+                story = f"autopilot approved changes to {notes.detail(', '.join(files))}"
+                await self.store.run(_record, conversation, request, story)
+                return "Approved by autopilot. Go on, and keep to those files."
+            request = replace(request, remark=f"Autopilot leaves this to you. Gate {objection}.")
+        return await self.store.run(_put, conversation, request)
+
+
+def _put(tx: Tx, conversation: Conversation, request: Request) -> str:
+    waiting = [each for each in decisions.live_in(tx, conversation.id) if each.state == "open"]
+    if any((each.kind, each.call) == (request.kind, request.call) for each in waiting):
+        return WOKEN
+    if len(waiting) >= MOST_OPEN:
+        raise ToolError(f"{MOST_OPEN} things already wait for the person. End your turn.")
+    if request.kind == "intent":
+        earlier = [each.id for each in waiting if each.kind == "intent"]
+        deciding.withdraw(tx, conversation.id, "the agent declared another", earlier)
+    deciding.ask(tx, conversation, request)
+    return WOKEN
+
+
+def _record(tx: Tx, conversation: Conversation, request: Request, story: str) -> None:
+    """A decision that nobody had to make. It shows in `why` and the brief."""
+    thread = notes.last_thread(tx, conversation)
+    settled = {"state": "closed", "allowed": True, "outcome": story}
+    decision = decisions.add(tx, request, conversation.id, thread, **settled)
+    ledger.record(tx, decision.ref, story, conversation.id)

@@ -1,0 +1,124 @@
+"""How a decision looks to a person, and what its verdict says to the agent."""
+
+import re
+import unicodedata
+
+from ..queue.decisions import Decision
+from .body import Body, Button, clipped, code, literal
+
+LONGEST_INLINE = 2500  # More is posted ahead of the card, which must stay one message to be edited.
+MOST_BUTTONS = 8
+
+
+def exhibit(decision: Decision) -> str:
+    """All that is asked, as Markdown."""
+    shown = _visible(decision.shown)
+    if decision.language and shown:
+        fence = "`" * max([2, *map(len, re.findall("`+", shown))]) + "`"
+        shown = f"{fence}{decision.language}\n{shown}\n{fence}"
+    return "\n\n".join(filter(None, [shown, *map(_question, decision.questions)]))
+
+
+def fits(decision: Decision) -> bool:
+    """Whether the exhibit goes on the card. Markdown of the agent's own could restyle the rest."""
+    text = exhibit(decision)
+    prose = decision.shown and not decision.language
+    return len(text) <= LONGEST_INLINE and not (
+        prose and (text.count("\n") > 20 or re.search(r"```|~~~|\|", text))
+    )
+
+
+def gist(decision: Decision) -> str:
+    """A few plain words for a list."""
+    if decision.questions:
+        return clipped(f"asks: {decision.questions[0]['text']}", 120)
+    return clipped(f"wants to {decision.title}", 120)
+
+
+def card(decision: Decision, agent: str, pings: tuple[str, ...]) -> Body:
+    wants = (
+        "asks"
+        if decision.questions
+        else f"wants to {literal(clipped(_visible(decision.title), 200))}"
+    )
+    lines = [f"**{code(agent)} {wants}**", exhibit(decision) if fits(decision) else "_See above._"]
+    if decision.state != "open":
+        waiting = " Passing it on…" if decision.state == "decided" else ""
+        return Body(
+            "\n\n".join(filter(None, [*lines, decision.outcome + waiting])), decision.ref, pings
+        )
+    hints = ["Or reply here." if decision.questions else "Or reply: yes, or why not."]
+    if decision.rule:
+        hints.append(f"A standing approval covers only {clipped(decision.rule, 300)}.")
+    text = "\n\n".join(filter(None, [*lines, decision.remark]))
+    return Body(text, " ".join([*hints, decision.ref]), pings, buttons(decision))
+
+
+def buttons(decision: Decision) -> tuple[Button, ...]:
+    def button(label: str, choice: str, style: str = "") -> Button:
+        return Button(label, f"decide {decision.ref} {choice}", style)
+
+    match decision.questions:
+        case [{"options": options, "multiple": False}] if 0 < len(options) <= MOST_BUTTONS:
+            picks = (button(_visible(each), str(number)) for number, each in enumerate(options, 1))
+            return (*picks, button("Something else…", "form"))
+        case [_, *_]:
+            return (button("Answer…", "form", "primary"),)
+    if decision.kind != "permission":
+        return (
+            button("Approve", "allow", "primary"),
+            button("Ask for changes…", "form"),
+            button("Deny", "deny", "danger"),
+        )
+    standing = (button("Allow in this conversation", "here"), button("Always allow", "always"))
+    return (
+        button("Allow", "allow", "primary"),
+        *(standing if decision.rule else ()),
+        button("Deny", "deny", "danger"),
+        button("Deny with a reason…", "form"),
+    )
+
+
+def told(decision: Decision) -> str:
+    """A verdict as a message, for an agent whose turn did not wait for it."""
+    if decision.answers:
+        pairs = zip(decision.questions, decision.answers, strict=True)
+        answers = [
+            f"You asked: {question['text']}\nThe answer: {answer}" for question, answer in pairs
+        ]
+        return "\n\n".join([*answers, "Go on from there."])
+    asked = "asked your question" if decision.questions else f"asked to {decision.title}"
+    if not decision.allowed:
+        return f"You {asked}. It has not been done. {denial(decision)}"
+    if decision.kind != "permission":
+        return f"You {asked}. That is approved: go ahead."
+    return (
+        f"You {asked}, and your session was closed while it waited, so it has not run. It is now "
+        f"approved, once. Make exactly that call again:\n{clipped(decision.shown, 2000)}"
+    )
+
+
+def denial(decision: Decision) -> str:
+    if decision.reason:
+        return f"The person did not approve that. They said: {decision.reason}"
+    return "The person denied that. Do not try it again, or another way round, unless they ask."
+
+
+def _question(question: dict[str, object]) -> str:
+    options, notes = question["options"], question["notes"]
+    assert isinstance(options, list | tuple) and isinstance(notes, list | tuple)
+    lines = [_visible(str(question["text"]))]
+    for number, option in enumerate(options, 1):
+        note = "".join(f": {literal(each)}" for each in notes[number - 1 : number] if each)
+        lines.append(f"{number}. **{literal(_visible(option))}**{note}")
+    return "\n".join(lines)
+
+
+def _visible(text: str) -> str:
+    """Spell out what would not show, or would reorder what does."""
+
+    def spelt(match: re.Match[str]) -> str:
+        hidden = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        return match[0].encode("unicode_escape").decode() if hidden else match[0]
+
+    return re.sub(r"[^\n\t -~\u200c\u200d]", spelt, text)

@@ -1,0 +1,185 @@
+"""One mechanism for every kind of decision: ask a person, take the first answer, pass it on."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..agents.session import Asked, Verdict
+from ..queue import conversations, decisions, inbox, ledger, outbox
+from ..queue.conversations import Conversation
+from ..queue.decisions import Decision, Request
+from ..queue.store import Tx
+from . import cards, notes
+from .body import Body, clipped, literal
+
+_YES = re.compile(
+    r"(y|yes|yep|yeah|ok|okay|sure|approved?|allow|go|go ahead|do it|lgtm|:\+1:|:thumbsup:|👍)"
+    r"(,? (please|thanks))?[.!]*"
+)
+_NO = re.compile(r"(n|no|nope|deny|denied)[.!]*")
+WHICH_CARD = Body("A yes does not say enough here. Answer on the card that you mean.")
+
+
+@dataclass(frozen=True)
+class Answer:
+    allowed: bool
+    reason: str = ""
+    answers: Sequence[str] = ()
+    standing: Literal["here", "always"] | None = None
+
+
+def typed(text: str, decision: Decision, *, alone: bool) -> Answer | None:
+    """What a typed reply means for one open card. `alone`: it is the only one."""
+    words = _words(text)
+    if alone and len(decision.questions) == 1:
+        options = decision.questions[0]["options"]
+        by_number = {str(number): option for number, option in enumerate(options, 1)}
+        return Answer(True, answers=[by_number.get(words.rstrip("."), text)])
+    if _YES.fullmatch(words):
+        return Answer(True) if alone and not decision.questions else None
+    # Anything short of a plain yes is a no, and the agent gets the words.
+    return (
+        Answer(False, "" if _NO.fullmatch(words) else text) if alone or decision.blocking else None
+    )
+
+
+def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
+    """Post a card where the agent's current turn answers, and ping whoever set it going."""
+    thread = notes.last_thread(tx, conversation)
+    decision = decisions.add(tx, request, conversation.id, thread)
+    if not cards.fits(decision):
+        notes.tell(tx, conversation, thread, Body(cards.exhibit(decision)), "question")
+    pings = inbox.last_author(tx, conversation.id)
+    post_id = notes.tell(
+        tx, conversation, thread, cards.card(decision, conversation.agent, pings), "question"
+    )
+    ledger.record(
+        tx, decision.ref, f"{decision.kind} put to a person", conversation.id, f"p{post_id}"
+    )
+    return decisions.change(tx, decision, post_id=post_id)
+
+
+def hear(tx: Tx, conversation_id: int, asked: Asked) -> Verdict | int:
+    """The verdict that already covers an agent's request, or the id of the decision to wait for."""
+    conversation = conversations.get(tx, conversation_id)
+    if conversation.stopping:
+        return Verdict(False, "The person has said stop.")
+    for decision in decisions.live_in(tx, conversation_id):
+        if decision.state == "granted" and (decision.kind, decision.call) == (
+            asked.kind,
+            asked.call,
+        ):
+            return _verdict(decisions.change(tx, decision, state="closed"))
+    if asked.rule and (
+        grant := decisions.granted(tx, conversation.agent, conversation_id, asked.rule)
+    ):
+        ledger.record(tx, f"g{grant.id}", f"allowed {notes.detail(asked.rule)}", conversation_id)
+        return Verdict(True)
+    request = Request(
+        kind=asked.kind,
+        title=asked.title,
+        shown=asked.shown,
+        language=asked.language,
+        call=asked.call,
+        rule=asked.rule,
+        questions=[vars(question) for question in asked.questions],
+        blocking=True,
+    )
+    return ask(tx, conversation, request).id
+
+
+def decide(tx: Tx, decision: Decision, answer: Answer, who: str) -> None:
+    """Only a person in Slack gets here. The card must be open: the first answer wins."""
+    conversation = conversations.get(tx, decision.conversation_id)
+    if answer.standing and decision.rule:
+        within = conversation.id if answer.standing == "here" else None
+        decisions.grant(tx, conversation.agent, within, decision.rule, who)
+    if decision.kind == "plan" and answer.allowed and conversation.mode in (None, "plan"):
+        conversations.change(tx, conversation.id, mode="planned")
+    given = {"allowed": answer.allowed, "reason": answer.reason, "answers": list(answer.answers)}
+    _move(tx, decision, "decided", **given, outcome=_outcome(answer, literal(who)))
+    tx.notify("conversation", conversation.id)
+
+
+def reply(tx: Tx, seen: Sequence[Decision], text: str, who: str) -> bool:
+    """Take a typed message as the answer to the open cards that its author had seen, if it is."""
+    answers = [(each, typed(text, each, alone=len(seen) == 1)) for each in seen]
+    settled = [(each, answer) for each, answer in answers if answer]
+    for decision, answer in settled:
+        decide(tx, decision, answer, who)
+    if seen and not settled and _YES.fullmatch(_words(text)):
+        notes.tell(tx, conversations.get(tx, seen[0].conversation_id), seen[0].thread, WHICH_CARD)
+        return True
+    return bool(settled)
+
+
+def pass_on(
+    tx: Tx, conversation: Conversation, live: Sequence[Decision], awaited: Collection[int]
+) -> dict[int, Verdict]:
+    """Returns the verdicts that a session still waits for. The rest reach the agent as messages.
+
+    Each is spent here, before the agent has it, so that no crash can have a call run twice.
+    """
+    verdicts = {}
+    for decision in [each for each in live if each.state == "decided"]:
+        if decision.id in awaited:
+            verdicts[decision.id] = _verdict(_move(tx, decision, "closed"))
+        else:
+            notes.cue(tx, conversation, cards.told(decision), decision.thread)
+            _move(tx, decision, "granted" if decision.blocking and decision.allowed else "closed")
+    return verdicts
+
+
+def expire_grants(tx: Tx, conversation_id: int) -> None:
+    """An approval that the agent was told of and did not use is not left lying about."""
+    live = [each for each in decisions.live_in(tx, conversation_id) if each.state == "granted"]
+    if live and not inbox.in_state(tx, conversation_id, "queued"):
+        for decision in live:
+            decisions.change(tx, decision, state="closed")
+
+
+def withdraw(tx: Tx, conversation_id: int, why: str, only: Collection[int] | None = None) -> int:
+    """End the wait for a conversation's decisions. Returns how many were waited for."""
+    live = [
+        each for each in decisions.live_in(tx, conversation_id) if only is None or each.id in only
+    ]
+    for decision in live:
+        if decision.state == "granted":
+            decisions.change(tx, decision, state="closed")
+        else:
+            _move(tx, decision, "withdrawn", outcome=f"Withdrawn: {why}.")
+    return sum(decision.state != "granted" for decision in live)
+
+
+def _words(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
+def _move(tx: Tx, decision: Decision, state: decisions.State, **values: object) -> Decision:
+    decision = decisions.change(tx, decision, state=state, **values)
+    story = decision.outcome if "outcome" in values else "passed on to the agent"
+    ledger.record(tx, decision.ref, story, decision.conversation_id)
+    if decision.post_id:
+        post = outbox.get(tx, decision.post_id)
+        agent = conversations.get(tx, decision.conversation_id).agent
+        outbox.revise(tx, post, cards.card(decision, agent, tuple(post.body["pings"])).stored())
+    return decision
+
+
+def _verdict(decision: Decision) -> Verdict:
+    return (
+        Verdict(True, answers=decision.answers)
+        if decision.allowed
+        else Verdict(False, cards.denial(decision))
+    )
+
+
+def _outcome(answer: Answer, who: str) -> str:
+    said = literal(clipped("; ".join(answer.answers) or answer.reason, 500))
+    if answer.answers:
+        return f"💬 {who} answered: {said}"
+    if not answer.allowed:
+        return f"🚫 Denied by {who}{f': {said}' if said else '.'}"
+    scope = {"here": " for this conversation", "always": " from now on", None: ""}[answer.standing]
+    return f"✅ Allowed{scope} by {who}."

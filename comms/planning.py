@@ -1,0 +1,153 @@
+"""What a conversation needs next. One transaction decides that, and claims it if it is a turn."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+from uuid import uuid4
+
+from ..agents.session import Verdict
+from ..queue import conversations, decisions, inbox, turns
+from ..queue.conversations import Conversation
+from ..queue.inbox import Message
+from ..queue.store import Tx
+from ..queue.turns import Turn
+from . import deciding, notes
+from .outages.tracking import Outages
+from .policy import DeliveryPolicy
+from .pool import Seat
+
+LARGEST_BATCH = 100_000  # Characters. What is over waits for the next turn.
+
+
+@dataclass(frozen=True)
+class Wait:
+    seconds: float | None = None  # None: until something changes.
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Someone said stop, and there is no turn to end: only a session to close."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Messages are due, and need a session."""
+
+    conversation: Conversation
+
+
+@dataclass(frozen=True)
+class Deliver:
+    """Messages are claimed: for a new turn, whose id is the delivery's, or to steer one."""
+
+    conversation: Conversation
+    turn: Turn
+    delivery: str
+    messages: list[Message]
+
+
+@dataclass(frozen=True)
+class Attend:
+    """The session goes on, with these verdicts and as the conversation now stands."""
+
+    conversation: Conversation
+    verdicts: dict[int, Verdict]
+
+
+@dataclass(frozen=True)
+class Recover:
+    """A turn is open that is not to be followed, or cannot be."""
+
+    conversation: Conversation
+    turn: Turn
+    # Its session was waiting for a decision. What it did without one counts for nothing.
+    undecided: bool = False
+
+
+Order = Wait | Stop | Start | Deliver | Attend | Recover
+
+
+def together(queued: list[Message]) -> list[Message]:
+    """The first message, and those behind it that can share its prompt and its answer."""
+    first = queued[0]
+    batch, size = [first], len(first.text)
+    alike = takewhile(
+        lambda m: m.thread == first.thread and "compact" not in (m.kind, first.kind), queued[1:]
+    )
+    for message in alike:
+        if (size := size + len(message.text)) > LARGEST_BATCH:
+            break
+        batch.append(message)
+    return batch
+
+
+@dataclass(frozen=True)
+class Planner:
+    outages: Outages
+    policy: DeliveryPolicy
+
+    def plan(self, tx: Tx, conversation_id: int, seat: Seat | None) -> Order:
+        conversation = conversations.get(tx, conversation_id)
+        live = decisions.live_in(tx, conversation_id)
+        turn = turns.open_in(tx, conversation_id)
+        if turn and (conversation.stopping or seat is None or seat.turn_id != turn.id):
+            undecided = any(each.blocking and each.state in ("open", "decided") for each in live)
+            return Recover(conversation, turn, undecided) if turn.claimable(tx) else Wait()
+        if conversation.stopping:
+            return Stop()
+        if verdicts := deciding.pass_on(
+            tx, conversation, live, seat.awaited.copy() if seat else ()
+        ):
+            return Attend(conversation, verdicts)
+        blocked = any(each.blocking and each.state == "open" for each in live)
+        queued = [] if blocked else inbox.in_state(tx, conversation_id, "queued")
+        if turn and seat:
+            return self._mid_turn(tx, conversation, turn, seat, queued)
+        return self._between_turns(tx, conversation, seat, queued) if queued else Wait()
+
+    def _mid_turn(
+        self, tx: Tx, conversation: Conversation, turn: Turn, seat: Seat, queued: list[Message]
+    ) -> Order:
+        if seat.step and seat.step != turn.step:
+            turns.change(tx, turn, step=seat.step)
+        # Handed over while a tool runs, a message joins the turn. Until then it can be edited.
+        can_steer = self.policy.mid_turn == "steer" and seat.session.steerable and seat.step
+        if not (can_steer and queued) or queued[0].thread != turn.thread:
+            return Attend(conversation, {})
+        if queued[0].kind == "compact" or queued[0].next_try_at > tx.now:
+            return Attend(conversation, {})
+        return _claim(tx, conversation, turn, str(uuid4()), together(queued))
+
+    def _between_turns(
+        self, tx: Tx, conversation: Conversation, seat: Seat | None, queued: list[Message]
+    ) -> Order:
+        if conversation.agent not in self.outages.agents:
+            why = f"the agent {notes.detail(conversation.agent)} is no longer in the settings."
+            notes.park(tx, conversation, queued, why)
+            return Wait()
+        if self.outages.hold(tx, conversation, queued):
+            return Wait()
+        if queued[0].next_try_at > tx.now:
+            return Wait(queued[0].next_try_at - tx.now)
+        if seat is None:
+            return Start(conversation)
+        turn = Turn(
+            id=str(uuid4()),
+            conversation_id=conversation.id,
+            thread=queued[0].thread,
+            marker=seat.marker,
+            memory=seat.session.memory,
+            pid=seat.session.process.pid,
+            pid_started=seat.session.process.started,
+            owner=tx.owner,
+            lease_until=tx.now + turns.LEASE,
+            started_at=tx.now,
+        )
+        turns.begin(tx, turn)
+        return _claim(tx, conversation, turn, turn.id, together(queued))
+
+
+def _claim(
+    tx: Tx, conversation: Conversation, turn: Turn, delivery: str, batch: list[Message]
+) -> Deliver:
+    inbox.move(tx, batch, "sent", turn_id=turn.id, delivery=delivery)
+    return Deliver(conversation, turn, delivery, batch)

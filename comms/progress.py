@@ -1,0 +1,34 @@
+"""A long turn's one progress message: edited in place while it runs, and removed when it ends."""
+
+from ..queue import conversations, decisions, outbox, turns
+from ..queue.store import Tx
+from ..queue.turns import Turn
+from . import notes
+from .body import Body, Button, clipped, literal
+from .policy import ProgressPolicy, spoken
+
+
+def doing(tx: Tx, turn: Turn) -> str:
+    live = decisions.live_in(tx, turn.conversation_id)
+    waits = any(each.blocking and each.state == "open" for each in live)
+    return "Waiting for you" if waits else clipped(turn.step, 100) or "Thinking"
+
+
+def review(tx: Tx, policy: ProgressPolicy) -> None:
+    for turn in turns.all_open(tx):
+        if (age := tx.now - turn.started_at) < policy.after:
+            continue
+        conversation, step = conversations.get(tx, turn.conversation_id), doing(tx, turn)
+        stop = Button("Stop", f"stop {conversation.ref}", "danger")
+        body = Body(f"⏳ {literal(step)} · {spoken(age)}", buttons=(stop,))
+        if turn.progress_id:
+            outbox.revise(tx, outbox.get(tx, turn.progress_id), body.stored())
+        elif step != "Waiting for you":  # The card says that.
+            turns.change(
+                tx, turn, progress_id=notes.tell(tx, conversation, turn.thread, body, "progress")
+            )
+
+
+def clear(tx: Tx, turn: Turn) -> None:
+    if turn.progress_id:
+        outbox.remove(tx, turn.progress_id)

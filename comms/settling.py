@@ -1,0 +1,139 @@
+"""What came of a turn: its messages' fates and the posts that it causes, in one transaction."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from ..agents.session import Record, Result
+from ..queue import conversations, inbox, ledger, spend, turns
+from ..queue.conversations import Conversation
+from ..queue.inbox import Message
+from ..queue.store import Tx
+from . import deciding, handover, notes, progress
+from .body import Body, counted
+from .outages.tracking import Outages
+from .policy import DeliveryPolicy, spoken
+from .retry import Setback, fate
+from .spending import Cap
+
+
+@dataclass(frozen=True)
+class Settler:
+    outages: Outages
+    cap: Cap
+    policy: DeliveryPolicy
+
+    def confirm(self, tx: Tx, conversation_id: int, delivery: str) -> None:
+        sent = inbox.in_state(tx, conversation_id, "sent")
+        inbox.move(tx, [message for message in sent if message.delivery == delivery], "confirmed")
+
+    def settle(
+        self,
+        tx: Tx,
+        conversation_id: int,
+        records: Mapping[frozenset[str], Record],
+        *,
+        why: str = "",
+        undecided: bool = False,
+        footer: str = "",
+    ) -> bool:
+        """Settle each set of deliveries by its record. Returns whether the turn is over.
+
+        `why` explains a record that has no result.
+        """
+        if not (turn := turns.open_in(tx, conversation_id)):
+            return True
+        conversation = conversations.get(tx, conversation_id)
+        flying = inbox.in_flight(tx, turn.id)  # Without those that a stop has cancelled.
+        had_memory = conversation.memory is not None
+        if conversation.memory != turn.memory and any(
+            r.receipt == "taken" for r in records.values()
+        ):
+            conversations.change(tx, conversation.id, memory=turn.memory)
+        for deliveries, record in records.items():
+            messages = [message for message in flying if message.delivery in deliveries]
+            flying = [message for message in flying if message.delivery not in deliveries]
+            if record.receipt == "taken" and undecided:
+                self._set_back(tx, conversation, messages, "excused", "it waits for a decision")
+            elif record.result is None:
+                setback: Setback = "cut" if record.receipt == "taken" else record.receipt
+                self._set_back(tx, conversation, messages, setback, why)
+            elif record.result.outcome == "overflowed" and had_memory:
+                self._set_back(tx, conversation, messages, "excused", record.result.text)
+                handover.start_afresh(tx, conversation, notes.OVERFLOWED)
+            else:
+                self._conclude(tx, conversation, messages, record.result, footer)
+        if not flying:
+            turns.end(tx, turn)
+            progress.clear(tx, turn)
+            deciding.expire_grants(tx, conversation.id)
+        return not flying
+
+    def unprompted(self, tx: Tx, conversation_id: int, result: Result) -> None:
+        """Post what came of a turn that the agent began itself, when its background work ended."""
+        conversation = conversations.get(tx, conversation_id)
+        self._account(tx, conversation, result)
+        thread = notes.last_thread(tx, conversation)
+        if result.outcome != "answered":
+            text = f"The agent could not follow up its background work: {notes.detail(result.text)}"
+            notes.tell(tx, conversation, thread, Body(text))
+        elif result.text.strip() or result.denied:
+            notes.tell(tx, conversation, thread, notes.answer(result), "answer")
+
+    def no_room(self, tx: Tx, conversation: Conversation) -> None:
+        for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
+            ledger.record_once(tx, first.key, "held: every session is busy", conversation.id)
+            notes.tell(tx, conversation, first.thread, notes.NO_ROOM, key=f"room:{first.id}")
+
+    def _conclude(
+        self,
+        tx: Tx,
+        conversation: Conversation,
+        messages: list[Message],
+        result: Result,
+        footer: str,
+    ) -> None:
+        self._account(tx, conversation, result)
+        if result.outcome != "answered":
+            setback: Setback = "cut" if result.outcome == "failed" else "refused"
+            self._set_back(
+                tx, conversation, messages, "excused" if result.trouble else setback, result.text
+            )
+        elif messages:
+            answer = notes.answer(result, footer)
+            post = notes.tell(tx, conversation, messages[0].thread, answer, "answer")
+            inbox.move(tx, messages, "answered", link=f"p{post}")
+            if not conversation.introduced:
+                conversations.change(tx, conversation.id, introduced=True)
+
+    def _account(self, tx: Tx, conversation: Conversation, result: Result) -> None:
+        if result.trouble:
+            self.outages.fail(tx, self.outages.failure(conversation.agent, result.trouble))
+        if result.cost:
+            spend.add(tx, conversation.id, result.cost)
+            for failure, since in self.cap.check(tx):
+                self.outages.fail(tx, failure, since)
+
+    def _set_back(
+        self,
+        tx: Tx,
+        conversation: Conversation,
+        messages: Collection[Message],
+        setback: Setback,
+        detail: str,
+    ) -> None:
+        parked = []
+        for message in messages:
+            values = vars(fate(message, setback, tx.now, self.policy)).copy()
+            if values.pop("state") == "queued":
+                inbox.move(tx, [message], "queued", f"{setback}, {notes.detail(detail)}", **values)
+            else:
+                inbox.change(tx, message.id, **values)
+                parked.append(message)
+        reasons = {
+            "absent": f"the agent did not take it in {spoken(self.policy.retry_for)} of trying",
+            "cut": f"its turn broke off {counted(self.policy.resumes + 1, 'time')}",
+            "refused": "the agent could not go on (`!new` starts afresh)",
+            "unknown": "I cannot read the agent's record, to see whether it has already run",
+        }
+        if parked:
+            notes.park(tx, conversation, parked, f"{reasons[setback]}. {notes.detail(detail)}")

@@ -1,0 +1,233 @@
+"""Decisions on the real store, against the sandbox, with no session."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from wakeline.agents.session import Asked, Question, Record, Result, ToolError, Verdict
+from wakeline.bot.slack import cards
+from wakeline.comms import deciding
+from wakeline.comms.deciding import Answer, typed
+from wakeline.comms.planning import Recover, Wait
+from wakeline.queue import decisions, inbox
+from wakeline.sandbox.slack import DM, STRANGER, TEAMMATE, YOU
+
+PERMISSION = SimpleNamespace(questions=[], blocking=True)
+QUESTION = SimpleNamespace(questions=[{"options": ["red", "blue"]}], blocking=False)
+
+
+def command(line, **more):
+    return Asked("id", "permission", "run a command", line, "bash", line, f"Bash({line})", **more)
+
+
+@pytest.fixture
+async def thread(desk):
+    """A thread whose conversation, c1, is in the middle of a turn."""
+    thread = desk.mention("deploy it")["ts"]
+    await desk.push()
+    desk.order = await desk.begin()
+    return thread
+
+
+async def asks(desk, asked, conversation=1):
+    heard = await desk.run(deciding.hear, conversation, asked)
+    await desk.post()
+    return heard
+
+
+async def taps(desk, choice, ref="d1"):
+    await desk.run(cards.tap, ref, choice, "you", desk.bot.mask)
+
+
+async def says(desk, text, thread, **more):
+    desk.slack.say(text, thread=thread, **more)
+    await desk.push()
+    await desk.post(patience=3)
+    return await desk.run(decisions.find, 1)
+
+
+async def session_is_lost(desk):
+    order = await desk.plan()
+    assert isinstance(order, Recover) and order.undecided
+    denied = Result(frozenset(), "answered", "I was not allowed to.")
+    await desk.settle(desk.order, Record("taken", denied), undecided=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "card", "alone", "expected"),
+    [
+        ("yes", PERMISSION, True, Answer(True)),
+        (" Go  ahead, please! ", PERMISSION, True, Answer(True)),
+        (":+1:", PERMISSION, True, Answer(True)),
+        ("yes, but not on prod", PERMISSION, True, Answer(False, "yes, but not on prod")),
+        ("yes?", PERMISSION, True, Answer(False, "yes?")),
+        ("yesterday's", PERMISSION, True, Answer(False, "yesterday's")),
+        ("No.", PERMISSION, True, Answer(False)),
+        ("yes", PERMISSION, False, None),
+        ("neither", PERMISSION, False, Answer(False, "neither")),
+        ("2", QUESTION, True, Answer(True, answers=["blue"])),
+        ("green", QUESTION, True, Answer(True, answers=["green"])),
+        ("green", QUESTION, False, None),
+    ],
+)
+def test_what_a_typed_reply_means(text, card, alone, expected):
+    assert typed(text, card, alone=alone) == expected
+
+
+async def test_a_card_shows_the_whole_command_with_nothing_hidden_and_pings_once(desk, thread):
+    await asks(desk, command("echo '```' \u202e<!channel>\x1b; rm -rf build"))
+    [card] = desk.replies(thread)
+    assert "````bash\necho '```' \\u202e<" in card and "\\x1b; rm -rf build\n````" in card
+    await says(desk, "yes", thread, user=TEAMMATE)
+    [card] = desk.replies(thread)
+    assert "Allowed by teammate" in card and "Deny" not in card and set(desk.slack.pings) == {YOU}
+    assert await desk.texts() == ["deploy it"]
+
+
+async def test_what_is_too_long_for_a_card_is_shown_whole_above_it(desk, thread):
+    await asks(desk, command("\n".join(f"echo line {number}" for number in range(900))))
+    *above, card = desk.replies(thread)
+    assert "line 0\n" in above[0] and "line 899\n" in above[-1] and "See above" in card
+
+
+async def test_the_first_answer_wins(desk, thread):
+    await asks(desk, command("make"))
+    await taps(desk, "deny")
+    with pytest.raises(cards.Stale, match="Denied by you"):
+        await taps(desk, "allow")
+
+
+async def test_a_yes_counts_only_from_a_listed_person_after_the_card_and_unedited(desk, thread):
+    early = desk.slack.say("yes", thread=thread)
+    await asks(desk, command("make"))
+    await desk.push()
+    desk.slack.edit(early["channel"], early["ts"], "yes!")
+    desk.slack.say("yes", channel=DM)
+    assert (await says(desk, "yes", thread, user=STRANGER)).state == "open"
+
+
+async def test_a_yes_to_two_cards_approves_neither(desk, thread):
+    await asks(desk, command("one"))
+    await asks(desk, command("two"))
+    await says(desk, "yes", thread)
+    assert len(await desk.run(decisions.all_open)) == 2
+    assert "Answer on the card" in desk.replies(thread)[-1]
+
+
+async def test_it_waits_for_hours_and_the_approval_covers_that_call_once(desk, thread):
+    await asks(desk, command("make deploy"))
+    await session_is_lost(desk)
+    desk.clock.ahead += 7 * 86400
+    await desk.run(desk.bot.pager.review)
+    assert await desk.plan() == Wait() and await desk.run(desk.bot.pager.review) == ([], None)
+    assert "wants to run a command" in await desk.command("status", channel=DM)
+    await taps(desk, "allow")
+    prompt = await desk.prompt(await desk.begin())
+    assert "deploy it" in prompt and "approved, once" in prompt
+    assert isinstance(await asks(desk, command("make deploy PROD=1")), int)
+    assert (await asks(desk, command("make deploy"))).allowed
+    assert isinstance(await asks(desk, command("make deploy")), int)
+    assert "I was not allowed to." not in desk.replies(thread)
+
+
+async def test_an_approval_that_the_agent_does_not_use_lapses(desk, thread):
+    await asks(desk, command("make deploy"))
+    await session_is_lost(desk)
+    await taps(desk, "allow")
+    await desk.answer("I changed my mind.")
+    assert isinstance(await asks(desk, command("make deploy")), int)
+
+
+@pytest.mark.parametrize(("choice", "elsewhere"), [("here", False), ("always", True)])
+async def test_a_standing_approval_is_narrow_listed_and_revocable(desk, thread, choice, elsewhere):
+    desk.mention("another conversation")
+    await desk.push()
+    await asks(desk, command("make test"))
+    await taps(desk, choice)
+    assert await asks(desk, command("make test")) == Verdict(True)
+    assert (await asks(desk, command("make test"), conversation=2) == Verdict(True)) == elsewhere
+    assert isinstance(await asks(desk, command("make test; rm -r .")), int)
+    assert "`g1` `Bash(make test)`" in await desk.command("!rules", channel=DM)
+    await desk.command("revoke g1", channel=DM)
+    assert isinstance(await asks(desk, command("make test")), int)
+
+
+@pytest.mark.parametrize("verb", ["stop", "!new"])
+async def test_a_wait_ends_with_its_work_or_its_conversation(desk, thread, verb):
+    await asks(desk, command("make"))
+    await says(desk, verb, thread)
+    assert "Withdrawn" in desk.replies(thread)[0] and await desk.texts("cancelled") == ["deploy it"]
+
+
+async def test_no_verb_settles_a_decision(desk, thread):
+    await asks(desk, command("make"))
+    desk.slack.say("/wakeline decide d1 allow", channel=DM)
+    await desk.command("!wake c1 yes", channel=DM)
+    assert len(await desk.run(decisions.all_open)) == 1
+
+
+async def test_a_form_needs_every_question_answered(desk, thread):
+    questions = [Question("Colours?", ["red", "blue", "green"], multiple=True), Question("Name?")]
+    await asks(desk, Asked("id", "question", "ask", questions=questions))
+    picks = {"pick0": {"value": {"selected_options": [{"value": "0"}, {"value": "2"}]}}}
+    assert list(await desk.run(cards.submit, "d1", picks, "you")) == ["text1"]
+    assert (
+        await desk.run(cards.submit, "d1", picks | {"text1": {"value": {"value": "Ada"}}}, "you")
+        == {}
+    )
+    assert (await desk.run(decisions.find, 1)).answers == ["red, green", "Ada"]
+
+
+async def test_ask_returns_at_once_and_its_answer_comes_as_a_message(desk, thread):
+    arguments = {"question": "Which database?", "options": ["staging", "prod"]}
+    for _ in range(2):
+        assert "End your turn" in await desk.bot.toolbox.call("marker-1", "ask", arguments)
+    await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", "Asked.")))
+    await desk.post()
+    await taps(desk, "1")
+    assert "You asked: Which database?\nThe answer: staging" in await desk.answer()
+    assert len(await desk.run(decisions.all_open)) == 0
+
+
+async def test_a_low_stakes_choice_is_recorded_and_a_high_stakes_one_pauses(desk, thread):
+    toolbox = desk.bot.toolbox
+    options = [{"option": each, "trade_off": "some"} for each in ("keep", "drop")]
+    dar = {"decision": "The old column", "alternatives": options, "recommendation": "keep"}
+    assert "Go on" in await toolbox.call("marker-1", "record_decision", dar | {"stakes": "low"})
+    assert await toolbox.pause("marker-1") is None
+    assert "took `keep`" in await desk.command("!why c1", channel=DM)
+    await toolbox.call("marker-1", "record_decision", dar | {"stakes": "high"})
+    await desk.post()
+    assert "End your turn" in await toolbox.pause("marker-1")
+    assert "**keep**: some (recommended)" in desk.replies(thread)[0]
+    await says(desk, "2", thread)
+    assert await toolbox.pause("marker-1") is None
+
+
+@pytest.mark.parametrize(
+    ("marker", "tool", "arguments", "expected"),
+    [
+        ("marker-1", "approve", {}, "There is no tool approve"),
+        ("marker-1", "ask", {"question": " "}, "question: String should have at least 1"),
+        ("marker-1", "ask", {"question": "?", "optons": []}, "optons"),
+        ("a spare", "ask", {"question": "?"}, "no conversation"),
+    ],
+)
+async def test_a_bad_tool_call_says_why_and_changes_nothing(
+    desk, thread, marker, tool, arguments, expected
+):
+    with pytest.raises(ToolError, match=expected):
+        await desk.bot.toolbox.call(marker, tool, arguments)
+    assert await desk.run(decisions.all_open) == []
+
+
+async def test_two_bots_do_not_answer_each_other_for_ever(desk, thread):
+    desk.bot.team.bots.add(TEAMMATE)
+    await asks(desk, command("make"))
+    for _ in range(15):
+        decision = await says(desk, "yes", thread, user=TEAMMATE)
+    assert decision.state == "open"
+    assert sum("I wait for a person" in reply for reply in desk.replies(thread)) == 1
+    await says(desk, "no", thread)
+    await says(desk, "one more", thread, user=TEAMMATE)
+    assert len(await desk.run(inbox.in_state, 1, "queued")) == 11
