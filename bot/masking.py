@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 MASKED = "[masked]"
 _SHORTEST_SECRET = 8
@@ -66,6 +67,14 @@ class Mask:
                 kept += [text[done:start], MASKED]
             done = max(done, end)
         return "".join(kept) + text[done:]
+
+    def within(self, data: Any) -> Any:
+        """Nested data, with every text in it masked."""
+        if isinstance(data, dict):
+            return {key: self.within(each) for key, each in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.within(each) for each in data]
+        return self(data) if isinstance(data, str) else data
 
     def _escaped_spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Those that show only once Markdown has dropped its backslashes."""

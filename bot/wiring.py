@@ -43,6 +43,7 @@ from .settings import Settings
 from .slack import markup
 from .slack.app import SlackApp
 from .slack.catchup import CatchUp
+from .slack.home_tab import HomeTab
 from .slack.intake import Intake
 from .slack.reactions import Reactions
 from .slack.reading import SlackSource
@@ -96,6 +97,7 @@ class Bot:
             for part in (self.vigil, self.delivery, self.poster, self.prober):
                 part.start()
             self.reactions.start(self.supervisor)
+            self.home_tab.start(self.supervisor)
             ThreadStatus(self.web, self.store, self.mask).start(self.supervisor)
             review = partial(self.store.run, progress.review, self.settings.progress)
             self.supervisor.loop("progress", review, Bell(), self.settings.progress.every)
@@ -159,7 +161,8 @@ class Bot:
         """From people and other systems to the inbox."""
         store, web, team, slack = self.store, self.web, self.team, self.settings.slack
         router = Router(list(self.settings.agents), team.agent_of, self._plain)
-        status = Status(team.link)
+        status = Status(team.link, self.cap)
+        self.home_tab = HomeTab(web, store, team, status, self.mask)
         work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
         self.brief = Brief(status, self.settings.feed.brief_at)
         tuning = Tuning(self.settings, self.cap)

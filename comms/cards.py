@@ -47,11 +47,9 @@ def card(decision: Decision, agent: str, pings: tuple[str, ...]) -> Body:
         return Body(
             "\n\n".join(filter(None, [*lines, decision.outcome + waiting])), decision.ref, pings
         )
-    hints = ["Or reply here." if decision.questions else "Or reply: yes, or why not."]
-    if decision.rule:
-        hints.append(f"A standing approval covers only {clipped(decision.rule, 300)}.")
-    text = "\n\n".join(filter(None, [*lines, decision.remark]))
-    return Body(text, " ".join([*hints, decision.ref]), pings, buttons(decision))
+    hint = "Or reply here." if decision.questions else "Or reply “yes”, or say why not."
+    text = "\n\n".join(filter(None, [*lines, decision.remark, _covers(decision.rule)]))
+    return Body(text, f"{hint} · {decision.ref}", pings, buttons(decision))
 
 
 def buttons(decision: Decision) -> tuple[Button, ...]:
@@ -102,6 +100,10 @@ def denial(decision: Decision) -> str:
     if decision.reason:
         return f"The person did not approve that. They said: {decision.reason}"
     return "The person denied that. Do not try it again, or another way round, unless they ask."
+
+
+def _covers(rule: str | None) -> str:
+    return f"A standing approval covers only {code(clipped(_visible(rule), 300))}." if rule else ""
 
 
 def _question(question: dict[str, object]) -> str:

@@ -39,7 +39,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # What a commit can wake. `conversation` comes with the conversation's id.
-Topic = Literal["conversation", "reactions", "outbox", "outages", "feed", "decisions"]
+Topic = Literal["conversation", "reactions", "outbox", "outages", "feed", "decisions", "home"]
 LARGEST_GROUP = 100
 
 

@@ -6,9 +6,22 @@ from typing import Any
 
 from ...comms import cards
 from ...comms.body import code, counted, literal
+from ...comms.outages import pages
 from ...comms.outages.rules import PROBED
 from ...comms.policy import spoken
-from ...queue import conversations, decisions, inbox, outages, outbox, sessions, turns, watched
+from ...comms.spending import Cap
+from ...queue import (
+    conversations,
+    decisions,
+    inbox,
+    outages,
+    outbox,
+    sessions,
+    spend,
+    turns,
+    watched,
+)
+from ...queue.decisions import Decision
 from ...queue.outages import Outage
 from ...queue.store import Tx
 from .ask import Ask, Reply, sections
@@ -21,7 +34,8 @@ Report = dict[str, Any]
 
 @dataclass(frozen=True)
 class Status:
-    link: Callable[[str, str], str]
+    link: Callable[[str, str, str], str]
+    cap: Cap
 
     def status(self, tx: Tx, ask: Ask) -> Reply:
         report = self.report(tx, ask.seen_in)
@@ -43,7 +57,7 @@ class Status:
         return {
             "decisions": [
                 about(each.conversation_id, each.created_at, wants=cards.gist(each))
-                | {"decision": each.ref}
+                | self._card(tx, seen_in, each)
                 for each in asked
             ],
             "outages": [self._outage(tx, outage) for outage in outages.failing(tx)],
@@ -65,10 +79,15 @@ class Status:
                 for post in outbox.in_state(tx, "parked", "pending")
             ],
             "silences": [
-                {"pattern": each.pattern, "seconds_left": round(each.until - tx.now)}
+                {
+                    "pattern": each.pattern,
+                    "until": each.until,
+                    "seconds_left": round(each.until - tx.now),
+                }
                 for each in watched.in_force(tx)
             ],
             "heartbeats": [vars(beat) for beat in watched.all_beats(tx)],
+            "spend": {"today": spend.today(tx), "cap": self.cap.today(tx)},
             "sessions": len(sessions.markers(tx)),
         }
 
@@ -86,8 +105,21 @@ class Status:
             "conversation": each.ref,
             "agent": each.agent,
             "title": each.title if seen_in in (None, each.channel) else ELSEWHERE,
-            "link": self.link(each.channel, each.thread),
+            "link": self.link(each.channel, each.thread, ""),
+            "since": since,
             "seconds": None if since is None else round(tx.now - since),
+        }
+
+    def _card(self, tx: Tx, seen_in: str | None, decision: Decision) -> Report:
+        """The card itself, where it holds all that is asked, and a link to it once it is posted."""
+        conversation = conversations.get(tx, decision.conversation_id)
+        whole = seen_in in (None, conversation.channel) and cards.fits(decision)
+        parts = outbox.parts_of(tx, decision.post_id) if decision.post_id else []
+        channel, _, ts = ((parts and parts[0].ref) or "").partition(":")
+        return {
+            "decision": decision.ref,
+            "card": cards.card(decision, conversation.agent, ()).stored() if whole else None,
+            "link": self.link(channel or conversation.channel, decision.thread, ts),
         }
 
     def _outage(self, tx: Tx, outage: Outage) -> Report:
@@ -97,16 +129,22 @@ class Status:
             "cause": outage.cause,
             "title": outage.title,
             "cure": outage.cure,
+            "since": outage.since,
             "seconds": round(tx.now - outage.since),
             "next_try_in": max(0, round(outage.next_try_at - tx.now)) if probed else None,
             "paged": outage.page_id is not None,
             "acknowledged_by": outage.acknowledged_by,
+            "buttons": [vars(each) for each in pages.buttons(outage)] if outage.page_id else [],
         }
 
 
-def words(report: Report) -> str:
+def slow_posts(report: Report) -> list[Report]:
     waiting = [post for post in report["posts"] if post["state"] == "pending"]
-    slow = [post for post in waiting if post["seconds"] >= SLOW_POST]
+    return [post for post in waiting if post["seconds"] >= SLOW_POST]
+
+
+def words(report: Report) -> str:
+    slow = slow_posts(report)
     silences = [
         f"{code(each['pattern'])} for {spoken(each['seconds_left'])} more"
         for each in report["silences"]

@@ -20,7 +20,7 @@ from ...queue.store import Store, StoreError, Tx
 from .. import routing, verbs
 from ..commands.ask import Ask
 from ..masking import Mask
-from . import cards, events, render
+from . import cards, events, home_tab, render
 from .intake import Intake
 from .web import Web
 
@@ -58,7 +58,10 @@ class SlackApp:
 
     async def commit(self, payload: dict[str, Any]) -> None:
         """Put an event on disk. If this raises, the event must not be acknowledged."""
-        event = payload.get("event")
+        match event := payload.get("event"):
+            case {"type": "app_home_opened", "tab": "home", "user": str(user)}:
+                await self._store.run(home_tab.opened, user)
+                return
         try:
             heard = events.from_event(event) if isinstance(event, dict) else None
         except ValidationError as error:
@@ -124,7 +127,7 @@ class SlackApp:
     async def _obey(self, verb: str, argument: str, user: str, channel: str, thread: str) -> str:
         if not self._team.allows(user):
             return REFUSAL.format(user=user)
-        if channel not in self._team.channels and argument:
+        if channel and channel not in self._team.channels and argument:
             # Commands come from channels that the bot is not in, and cannot answer in.
             with suppress(CallFailed):
                 channel = await self._team.direct_channel(user)

@@ -65,7 +65,7 @@ def plainer(part: Part) -> list[Part]:
 
 def _split_beside(body: Body, text: str) -> Iterator[Chunk]:
     """Leave room for the pings, footer and buttons."""
-    extras = _ping_blocks(body) + _closing_blocks(body)
+    extras = _ping_blocks(body) + closing_blocks(body)
     room = max(_LEAST_ROOM, min(_MARKDOWN_SIZE, _MESSAGE_SIZE - size(str(extras))))
     return split_markdown(text, room=room, first_room=room, blocks=_MAX_BLOCKS - len(extras))
 
@@ -127,7 +127,7 @@ def _part(form: str, body: Body, content: list[Block]) -> Part:
     fallback = _mentions(body) + escape(body.text.strip())
     return {
         "text": clip(fallback, _TEXT_SIZE),
-        "blocks": _ping_blocks(body) + content + _closing_blocks(body),
+        "blocks": _ping_blocks(body) + content + closing_blocks(body),
         "form": form,
         "body": _store(body),
     }
@@ -149,7 +149,7 @@ def _ping_blocks(body: Body) -> list[Block]:
     return [{"type": "section", "text": _mrkdwn(_mentions(body).strip())}] if body.pings else []
 
 
-def _closing_blocks(body: Body) -> list[Block]:
+def closing_blocks(body: Body) -> list[Block]:
     blocks: list[Block] = []
     if body.footer.strip():
         blocks.append({"type": "context", "elements": _footer_elements(body.footer)})

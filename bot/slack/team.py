@@ -45,8 +45,11 @@ class Team:
     def address(self, channel: str) -> str:
         return self._addresses.get(channel, channel)
 
-    def link(self, channel: str, thread: str) -> str:
-        message = f"/p{thread.replace('.', '')}" if thread else ""
+    def link(self, channel: str, thread: str, reply: str = "") -> str:
+        """To a place, or to one message in it."""
+        message = f"/p{ts.replace('.', '')}" if (ts := reply or thread) else ""
+        if thread and reply:
+            message += f"?thread_ts={thread}&cid={channel}"
         return f"{self._url}archives/{channel}{message}" if self._url else ""
 
     async def meet(self) -> None:

@@ -41,6 +41,7 @@ TIERS = {
     "users.conversations": 20,
     "users.info": 100,
     "views.open": 100,
+    "views.publish": 100,
 }
 
 FAILURES = (SlackClientError, aiohttp.ClientError, OSError)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...queue import facts, ledger, outages, outbox, watched
 from ...queue.outages import Failure, Outage
 from ...queue.store import Tx
-from ..body import Body, Button
+from ..body import Body
 from . import pages, rules
 from .tracking import SLACK, Outages
 
@@ -117,10 +117,7 @@ class Pager:
 
     def _body(self, tx: Tx, outage: Outage, oncall: Iterable[str]) -> Body:
         held = sum(each.count for each in self.outages.held(tx, outage))
-        can_retry = outage.cause in (*rules.PROBED, "queue")
-        retry = Button("Retry now", "wake all") if can_retry else None
-        retry = Button(*outage.action) if outage.action else retry
-        return pages.page(outage, machine=tx.owner, held=held, oncall=tuple(oncall), retry=retry)
+        return pages.page(outage, machine=tx.owner, held=held, oncall=tuple(oncall))
 
     def _to_pagerduty(self, tx: Tx, outage: Outage, kind: outbox.Kind) -> int | None:
         # The key is the thread, so a trigger that is retried can never follow its resolve.

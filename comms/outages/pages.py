@@ -1,14 +1,14 @@
 """What is said about an outage. Nothing here reads the clock, or a page would never be current."""
 
+from collections.abc import Iterator
+
 from ...queue.outages import Outage
 from ..body import Body, Button, counted, literal, local_time
 from ..policy import spoken
+from .rules import PROBED
 
 
-def page(
-    outage: Outage, *, machine: str, held: int, oncall: tuple[str, ...], retry: Button | None
-) -> Body:
-    """`retry`: what gets the work going again, if anything does."""
+def page(outage: Outage, *, machine: str, held: int, oncall: tuple[str, ...]) -> Body:
     facts = [f"On {machine} since {local_time(outage.since)}"]
     if outage.recovered_at is not None:
         state = "✅ **Resolved:**" if outage.ended_at else "🟡 **Recovering:**"
@@ -21,14 +21,20 @@ def page(
         *([f"{counted(held, _work(outage))} held"] if held else []),
         outage.ref,
     ]
-    buttons = [retry] if retry else []
-    if outage.acknowledged_by:
-        taken = f"👀 Acknowledged by {literal(outage.acknowledged_by)}."
-    else:
-        taken = ""
-        buttons.insert(0, Button("Acknowledge", f"ack {outage.ref}"))
+    who = outage.acknowledged_by
+    taken = f"👀 Acknowledged by {literal(who)}." if who else ""
     text = _paragraphs(f"🚨 **{outage.title}**", outage.detail, outage.cure, taken)
-    return Body(text, " · ".join(facts), oncall, tuple(buttons))
+    return Body(text, " · ".join(facts), oncall, tuple(buttons(outage)))
+
+
+def buttons(outage: Outage) -> Iterator[Button]:
+    """To take a page, and to get the work going again, if anything does."""
+    if not outage.acknowledged_by:
+        yield Button("Acknowledge", f"ack {outage.ref}")
+    if outage.action:
+        yield Button(*outage.action)
+    elif outage.cause in (*PROBED, "queue"):
+        yield Button("Retry now", "wake all")
 
 
 def recovery(outage: Outage) -> Body:

@@ -34,7 +34,7 @@ class UnstoredPage:
         self._ack_within = ack_within
         self._failure = failure
         self._outage = Outage(**vars(failure), id=0, since=since, failed_at=since)
-        page = pages.page(self._outage, machine=machine, held=0, oncall=oncall, retry=None)
+        page = pages.page(self._outage, machine=machine, held=0, oncall=oncall)
         self._body = replace(page, buttons=()).stored()  # A tap could not be recorded.
         self._sent: dict[str, tuple[Post, Part]] = {}
 

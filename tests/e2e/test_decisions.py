@@ -94,6 +94,27 @@ async def test_a_decision_outlasts_a_kill(rig, exam, runs, label, killed):
     assert runs() == (label == "Allow")
 
 
+async def test_home_follows_the_state_through_a_restart_and_its_buttons_work(rig, exam, runs):
+    def home():
+        return rig.slack.text_of(rig.slack.home() or {})
+
+    await rig.start()
+    await exam.until(lambda: rig.slack.connected)
+    rig.slack.open_home()
+    await exam.until(lambda: "Nothing needs you" in home())
+    await rig.kill()
+    await rig.start()
+    stuck = rig.slack.faults.hold("views.publish")
+    thread = rig.mention("go")["ts"]
+    await card_in(exam, thread)  # Nothing waits for Home.
+    stuck.release()
+    await exam.until(lambda: "echo ran >> runs" in home())
+    await rig.slack.tap_home("Allow")
+    await finished(exam, thread)
+    await exam.until(lambda: "Nothing needs you" in home() and "Working" not in home())
+    assert runs() == 1
+
+
 async def test_a_wait_pins_no_session(rig, exam, runs):
     rig.settings["sessions"] = {"undecided_for": "200ms", "max": 1}
     await rig.start()
