@@ -110,12 +110,14 @@ class Api:
                 return self._respond(Reply(events.problem(error), ok=False), 400)
             except StoreError as error:
                 return self._respond(Reply(str(error), ok=False), 503)
+            reply = await reply.finished()
             return self._respond(reply, 200 if reply.ok else 400)
 
         return handle
 
     def _respond(self, reply: Reply, status: int) -> web.Response:
         answer = {"ok": reply.ok, "text": self._mask(reply.text), **reply.data}
+        answer |= {"patch": reply.patch} if reply.patch else {}
         return web.json_response(answer, status=status)
 
     def _obey(self, tx: Tx, command: Command) -> Reply:

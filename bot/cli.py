@@ -78,6 +78,8 @@ def beat(
 def _call(config: Path | None, as_json: bool, route: str, **body: object) -> None:
     reply = client.post(paths.socket_file(paths.settings_file(config)), route, body)
     text = json.dumps(reply, indent=2) if as_json else client.for_terminal(reply["text"])
+    if "patch" in reply and not as_json:
+        text += f"\n\n{client.harmless(reply['patch']).rstrip()}"
     typer.echo(text, err=not (reply["ok"] or as_json))
     raise typer.Exit(0 if reply["ok"] else 1)
 

@@ -37,4 +37,8 @@ def for_terminal(markdown: str) -> str:
     def plain(match: re.Match[str]) -> str:
         return match[1] or _MARKUP.sub(plain, match[2] or "")
 
-    return _CONTROL.sub("\ufffd", _MARKUP.sub(plain, markdown))
+    return harmless(_MARKUP.sub(plain, markdown))
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)

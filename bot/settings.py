@@ -27,6 +27,7 @@ from ..comms.policy import (
     Delay,
     DeliveryPolicy,
     FeedPolicy,
+    FilePolicy,
     Interval,
     OutagePolicy,
     PostingPolicy,
@@ -158,6 +159,7 @@ class Settings(Section):
     outage: OutagePolicy = OutagePolicy()
     feed: FeedPolicy = FeedPolicy()
     progress: ProgressPolicy = ProgressPolicy()
+    files: FilePolicy = FilePolicy()
     spend: SpendPolicy = SpendPolicy()
     pagerduty: PagerDutySettings = PagerDutySettings()
     api: ApiSettings = ApiSettings()

@@ -33,6 +33,7 @@ VERBS: Mapping[str, Verb] = {
     "spend": Verb("What the agents have cost, or move today's cap", "[DOLLARS]"),
     "brief": Verb("What finished, what needs you and what was held back", "[24h]", bare=True),
     "why": Verb("What happened to a message or a post, and why", "[LINK | c12 | p5 | o3 | e7]"),
+    "diff": Verb("What has changed since the last commit", "[AGENT | c12]", bare=True),
     "ack": Verb("Acknowledge a page, or all that are open", "[o3]", bare=True),
     "oncall": Verb("See who is on call, or hand over", "[@person | @group | me]"),
     "silence": Verb("Page for nothing, or not for one thing, for a while", "2h [NAME] | off"),

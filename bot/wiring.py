@@ -21,7 +21,7 @@ from ..comms.outages.tracking import SLACK, Outages
 from ..comms.outages.unstored import UnstoredPage
 from ..comms.outages.vigil import Vigil
 from ..comms.planning import Planner
-from ..comms.policy import MINUTE
+from ..comms.policy import HOUR, MINUTE
 from ..comms.pool import Pool
 from ..comms.posting import Destination, Poster
 from ..comms.settling import Settler
@@ -32,7 +32,9 @@ from . import paging, paths, secrets
 from .api import Api
 from .commands.ask import Commands
 from .commands.brief import Brief
+from .commands.diff import Diff
 from .commands.oncall import OnCall
+from .commands.replies import Replies
 from .commands.status import Status
 from .commands.tuning import Tuning
 from .commands.why import why
@@ -40,8 +42,10 @@ from .commands.work import Work
 from .routing import Router
 from .secrets import Secrets
 from .settings import Settings
+from .shelf import Shelf
 from .slack import markup
 from .slack.app import SlackApp
+from .slack.attachments import Attachments
 from .slack.catchup import CatchUp
 from .slack.home_tab import HomeTab
 from .slack.intake import Intake
@@ -53,6 +57,7 @@ from .slack.team import Team
 from .slack.thread_status import ThreadStatus
 from .slack.web import Web
 from .tools.asking import Asking
+from .tools.sending import Sending
 from .tools.telling import Telling
 from .tools.toolbox import Toolbox
 
@@ -73,7 +78,8 @@ class Bot:
         self.web = Web(own.bot_token, http, settings.posting)
         self.team = Team(self.web, store, settings)
         self.toolbox = Toolbox(store, settings)
-        agents = _agents(file, settings, self.toolbox)
+        self.shelf = Shelf(settings.store.path, settings.files)
+        agents = _agents(file, settings, self.shelf, self.toolbox)
         self.outages = Outages(agents, settings.outage, settings.delivery)
         self.cap = Cap(settings.spend.daily_cap)
         self._file, self._own, self._http = file, own, http
@@ -104,6 +110,7 @@ class Bot:
             self.catch_up.start(self.supervisor)
             self.store.listen("feed", (bell := Bell()).ring)
             self.supervisor.loop("feed", partial(self.store.run, self.review_news), bell, MINUTE)
+            self.supervisor.loop("files", partial(self.shelf.sweep, self.store), Bell(), HOUR)
             yield
 
     def review_news(self, tx: Tx) -> float | None:
@@ -116,7 +123,8 @@ class Bot:
         self.pool = Pool(self.store, self.outages, spares, self.settings.sessions)
         self.planner = Planner(self.outages, self.settings.delivery)
         self.settler = Settler(self.outages, self.cap, self.settings.delivery)
-        self.source = SlackSource(self.web, self.team)
+        attachments = Attachments(self.web, self._http, self.store, self.shelf)
+        self.source = SlackSource(self.web, self.team, attachments)
         kit = Kit(self.store, self.pool, self.planner, self.settler, self.source)
         self.delivery = Delivery(kit, self.supervisor)
 
@@ -169,12 +177,18 @@ class Bot:
         handlers = (
             *(status.status, work.wake, work.stop, work.new),
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
-            *(self.brief.brief, why),
+            *(self.brief.brief, why, Diff(self.settings, router, self.shelf, self.mask).diff),
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )
         self.commands = Commands({handler.__name__: handler for handler in handlers})
+        replies = Replies(store, self.shelf, self.supervisor)
         intake = Intake(
-            team, self.commands, router, slack.slash_names, self.settings.delivery.bot_turns
+            team,
+            self.commands,
+            replies,
+            router,
+            slack.slash_names,
+            self.settings.delivery.bot_turns,
         )
         self.app = SlackApp(web, store, intake, self.mask, self.supervisor)
         self.socket: Socket = Socket(self.app, web, team, self._own.app_token, self.supervisor)
@@ -183,10 +197,12 @@ class Bot:
         self.catch_up.on_found = self.socket.should_have_pushed
         self.api = Api(store, self.commands, team, self.mask)
         asking, telling = Asking(store, self.settings), Telling(store, status)
+        private = _private(self._file, self.settings)
         self.toolbox.offer(
             asking.ask,
             asking.declare_intent,
             asking.record_decision,
+            Sending(store, self.settings, self.shelf, self.mask, private).send_file,
             telling.notify,
             telling.status,
         )
@@ -198,12 +214,24 @@ class Bot:
         return self.mask(markup.readable(text, self.team.names))
 
 
-def _agents(file: Path, settings: Settings, host: Host) -> dict[str, Agent]:
+def _private(file: Path, settings: Settings) -> tuple[Path, ...]:
     store = [Path(f"{settings.store.path}{suffix}") for suffix in ("", "-wal", "-shm", ".lock")]
-    private = (file, file.with_name(secrets.FILE), *store)
+    return (file, file.with_name(secrets.FILE), *store)
+
+
+def _agents(file: Path, settings: Settings, shelf: Shelf, host: Host) -> dict[str, Agent]:
+    private = (*_private(file, settings), shelf.outgoing)
     return {
         name: ClaudeAgent(
-            Profile(each.cwd, each.model, each.permission_mode, each.program, each.env, private),
+            Profile(
+                each.cwd,
+                each.model,
+                each.permission_mode,
+                each.program,
+                each.env,
+                private,
+                shelf.attachments(name),
+            ),
             host,
         )
         for name, each in settings.agents.items()

@@ -21,6 +21,7 @@ class Body:
     footer: str = ""  # Small print under the text, shown as it is.
     pings: tuple[str, ...] = ()  # Ids of the people and groups to notify.
     buttons: tuple[Button, ...] = ()
+    file: str = ""  # The path of a copy that is shared after the text, and then removed.
 
     def stored(self) -> dict[str, Any]:
         return vars(self) | {
@@ -31,7 +32,9 @@ class Body:
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Body":
         buttons = tuple(Button(**button) for button in stored["buttons"])
-        return cls(stored["text"], stored["footer"], tuple(stored["pings"]), buttons)
+        return cls(
+            stored["text"], stored["footer"], tuple(stored["pings"]), buttons, stored["file"]
+        )
 
 
 def code(text: str) -> str:
@@ -39,6 +42,12 @@ def code(text: str) -> str:
     line = " ".join(text.split())
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}" if "`" in line else f"`{line or ' '}`"
+
+
+def fenced(text: str, language: str) -> str:
+    """Someone else's lines as a block of Markdown code, which nothing in them can end."""
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def literal(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from ..queue.decisions import Decision
-from .body import Body, Button, clipped, code, literal
+from .body import Body, Button, clipped, code, fenced, literal
 
 LONGEST_INLINE = 2500  # More is posted ahead of the card, which must stay one message to be edited.
 MOST_BUTTONS = 8
@@ -14,8 +14,7 @@ def exhibit(decision: Decision) -> str:
     """All that is asked, as Markdown."""
     shown = _visible(decision.shown)
     if decision.language and shown:
-        fence = "`" * max([2, *map(len, re.findall("`+", shown))]) + "`"
-        shown = f"{fence}{decision.language}\n{shown}\n{fence}"
+        shown = fenced(shown, decision.language)
     return "\n\n".join(filter(None, [shown, *map(_question, decision.questions)]))
 
 

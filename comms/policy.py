@@ -4,7 +4,7 @@ import re
 from datetime import time
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, PositiveInt
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 _UNITS = {
@@ -86,6 +86,11 @@ class OutagePolicy(Section):
 class ProgressPolicy(Section):
     after: Interval = 30.0
     every: Interval = 10.0
+
+
+class FilePolicy(Section):
+    largest: Annotated[ByteSize, Field(gt=0)] = ByteSize(20_000_000)
+    keep_for: Interval = 30 * DAY
 
 
 class SpendPolicy(Section):

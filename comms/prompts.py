@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
 from typing import Protocol
 
 from ..agents.session import Image, Prompt
@@ -11,6 +12,8 @@ from ..queue.inbox import Message
 from .body import clipped
 
 REMINDER_LENGTH = 300
+# Of one prompt, well within what a request may hold. The agent can open the rest by their paths.
+MOST_IMAGES, MOST_IMAGE_BYTES = 20, 12_000_000
 
 CONTINUE = (
     "Your last turn ended before its answer reached the person. Its last step may already have "
@@ -60,7 +63,9 @@ def compose(batch: Sequence[tuple[Message, Reading]], remembered: bool) -> Promp
         sections.append("There is also this:")
     sections += [_section(message, reading) for message, reading in batch if not message.taken]
     unseen = (reading for message, reading in batch if not (message.taken and remembered))
-    return Prompt("\n\n".join(sections), [image for reading in unseen for image in reading.images])
+    images = [image for reading in unseen for image in reading.images][:MOST_IMAGES]
+    fitting = sum(size <= MOST_IMAGE_BYTES for size in accumulate(len(x.data) for x in images))
+    return Prompt("\n\n".join(sections), images[:fitting])
 
 
 def _section(message: Message, reading: Reading) -> str:

@@ -59,6 +59,7 @@ class Arrival:
     author: str
     text: str
     enclosed: list[str] = field(default_factory=list)  # Others' words that came with it.
+    files: list[dict[str, str]] = field(default_factory=list)  # The `id` and `name` of each.
     with_thread: bool = False  # The agent needs the thread so far to make sense of it.
     written_at: float
     edited_at: float = 0.0

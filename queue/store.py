@@ -53,6 +53,8 @@ class Tx:
     now: float
     owner: str  # Who holds the claims made here.
     notices: set[tuple[Topic, int]] = field(default_factory=set)
+    # Called on the event loop, if and when the job commits.
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
 
     def execute(self, statement: Executable, /, **values: Any) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
@@ -84,6 +86,7 @@ class _Job:
     future: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
 
 
 class Store:
@@ -139,6 +142,8 @@ class Store:
             del self._waiting[:LARGEST_GROUP]
             notices = await loop.run_in_executor(self._thread, self._commit, group)
             for job in group:
+                for callback in () if job.error else job.afterwards:
+                    loop.call_soon(callback)
                 if job.future.cancelled():
                     continue
                 if job.error:
@@ -154,6 +159,7 @@ class Store:
         try:
             with _transaction(self._connection):
                 for job in group:
+                    tx.afterwards = job.afterwards = []
                     job.result = job.work(tx)
         except Exception as error:
             if len(group) > 1:  # One job's failure is not its neighbours'.

@@ -72,6 +72,7 @@ messages = Table(
     _required("author", Text),
     _required("text", Text),
     _required("enclosed", JSON),
+    _required("files", JSON),
     _required("with_thread", Boolean),
     _required("written_at", Double),
     _required("edited_at", Double),

@@ -1,7 +1,7 @@
 """A command and its reply, whichever way it came."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -45,6 +45,12 @@ class Reply:
     text: str  # Markdown.
     data: dict[str, Any] = field(default_factory=dict)
     ok: bool = True
+    patch: str = ""  # Shown after the text, character for character. It is already masked.
+    # Work that is too slow for a transaction. It runs after the commit, and gives the real reply.
+    sequel: Callable[[], Awaitable["Reply"]] | None = None
+
+    async def finished(self) -> "Reply":
+        return await self.sequel() if self.sequel else self
 
 
 class Unclear(Exception):

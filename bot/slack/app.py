@@ -18,7 +18,7 @@ from ...comms.posting import CallFailed
 from ...queue.inbox import Arrival
 from ...queue.store import Store, StoreError, Tx
 from .. import routing, verbs
-from ..commands.ask import Ask
+from ..commands.ask import Ask, Reply
 from ..masking import Mask
 from . import cards, events, home_tab, render
 from .intake import Intake
@@ -140,13 +140,18 @@ class SlackApp:
             written_at=time.time(),
         )
 
-        def obey(tx: Tx) -> str:
+        def obey(tx: Tx) -> Reply:
             here = routing.place(tx, channel, thread, said.written_at).conversation
-            return self._intake.commands.run(tx, Ask(verb, said, here)).text
+            return self._intake.commands.run(tx, Ask(verb, said, here))
 
         try:
-            return await self._store.run(obey)
-        except StoreError as error:
+            reply = await self._store.run(obey)
+            if not reply.sequel:
+                return reply.text
+            # Slack waits three seconds for a private reply, which cannot carry a file.
+            self._intake.replies.follow(reply, await self._team.direct_channel(user), "")
+            return "The reply will come as a direct message."
+        except (StoreError, CallFailed) as error:
             return f"Nothing was done, because {error}."
 
     async def _whisper(self, user: str, channel: str, thread: str, text: str) -> None:

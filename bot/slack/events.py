@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from . import markup
-from .characters import escape
 
 # Slack cuts a message at 40,000 characters, and escaping makes one character up to five.
 LONGEST_TEXT = 200_000
@@ -20,6 +19,11 @@ class Edit(BaseModel):
     ts: Timestamp
 
 
+class File(BaseModel):
+    id: Id
+    name: str | None = None
+
+
 class Shape(BaseModel):
     ts: Timestamp
     thread_ts: Timestamp | None = None
@@ -28,7 +32,7 @@ class Shape(BaseModel):
     text: Annotated[str, Field(max_length=LONGEST_TEXT)] | None = None
     client_msg_id: Id | None = None
     edited: Edit | None = None
-    files: list[dict[str, Any]] | None = None
+    files: list[File] | None = None
     attachments: list[dict[str, Any]] | None = None
 
 
@@ -50,6 +54,7 @@ class Heard:
     text: str = ""
     client_id: str | None = None
     enclosed: tuple[str, ...] = ()
+    files: tuple[File, ...] = ()
     edited_at: float = 0.0
     deleted: bool = False
 
@@ -71,13 +76,13 @@ def from_message(channel: str, message: dict[str, Any], edited_at: float = 0.0) 
         return None
     shared = [each for each in shape.attachments or () if each.get("is_share")]
     own = markup.content(message | {"attachments": []} if shared else message)
-    files = [f"[A file that you cannot open: {each.get('name')}]" for each in shape.files or ()]
     return Heard(
         channel=channel,
         ts=shape.ts,
         thread="" if shape.thread_ts in (None, shape.ts) else str(shape.thread_ts),
         user=shape.user,
-        text="\n".join(filter(None, [own.strip(), *map(escape, files)])),
+        text=own.strip(),
+        files=tuple(shape.files or ()),
         client_id=shape.client_msg_id,
         enclosed=tuple(markup.content({"attachments": [each]}) for each in shared),
         edited_at=float(shape.edited.ts) if shape.edited else edited_at,

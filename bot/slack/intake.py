@@ -7,13 +7,15 @@ from typing import Literal
 
 from ...comms import deciding, notes
 from ...comms.body import Body
-from ...queue import conversations, inbox, outbox
+from ...queue import conversations, inbox
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival, Message
 from ...queue.store import Tx
 from .. import routing, verbs
 from ..commands.ask import Ask, Commands
+from ..commands.replies import Replies
 from . import cards, markup
+from .characters import escape
 from .events import Heard
 from .team import Team
 
@@ -38,6 +40,7 @@ def audience(text: str, *, named: bool, direct: bool, following: bool) -> Audien
 class Intake:
     team: Team
     commands: Commands
+    replies: Replies
     router: routing.Router
     slash_names: Mapping[str, str]
     bot_turns: int
@@ -68,7 +71,7 @@ class Intake:
             self._pass_over(tx, place)
             if not heard.user or not (named or heard.direct):
                 return "ignored"
-            inbox.add(tx, replace(arrival, kind="refused", text="", enclosed=[]))
+            inbox.add(tx, replace(arrival, kind="refused", text="", enclosed=[], files=[]))
             return "refused"
 
         to = audience(heard.text, named=named, direct=heard.direct, following=place.following)
@@ -114,7 +117,9 @@ class Intake:
         seen = cards.seen(tx, conversation.id, arrival.thread, arrival.written_at)
         text, who = markup.readable(arrival.text, self.team.names), self.team.name(arrival.author)
         # An edit could turn an old "no" into a "yes" that nobody would notice.
-        if heard.edited_at or not deciding.reply(tx, seen, text, who) or arrival.enclosed:
+        if heard.edited_at or not deciding.reply(tx, seen, text, who):
+            return False
+        if arrival.enclosed or arrival.files:
             return False
         inbox.add(tx, replace(arrival, kind="verdict", conversation_id=conversation.id))
         return True
@@ -131,6 +136,8 @@ class Intake:
 
     def _arrival(self, heard: Heard) -> Arrival:
         unaddressed = re.sub(rf"^<@{self.team.bot}(\|[^>]*)?>[\s,:]*", "", heard.text)
+        names = ", ".join(file.name or "a file" for file in heard.files)
+        caption = names and escape(f"(Sent {names})")  # A title or a card's answer needs words.
         return Arrival(
             key=heard.key,
             kind="bot" if heard.user in self.team.bots else "person",
@@ -140,8 +147,9 @@ class Intake:
             thread=heard.thread or ("" if heard.direct else heard.ts),
             ref=heard.ts,
             author=heard.user or "",
-            text=unaddressed or heard.text,
+            text=unaddressed or caption or heard.text,
             enclosed=list(heard.enclosed),
+            files=[{"id": file.id, "name": file.name or ""} for file in heard.files],
             written_at=float(heard.ts),
             edited_at=heard.edited_at,
         )
@@ -164,7 +172,7 @@ class Intake:
         reply = self.commands.run(tx, Ask(verb, said, place.conversation, shared=shared))
         if not inbox.find(tx, arrival.key):  # Unless its text has become a message.
             inbox.add(tx, replace(arrival, kind="command", text=f"{verb} {argument}".strip()))
-        outbox.add(tx, "note", arrival.channel, arrival.thread, Body(reply.text).stored())
+        self.replies.post(tx, reply, arrival.channel, arrival.thread)
 
     def _pass_over(self, tx: Tx, place: routing.Place) -> None:
         if place.conversation and not place.conversation.behind:
@@ -176,4 +184,4 @@ class Intake:
         if not inbox.find(tx, key):
             conversation_id = place.conversation.id if place.conversation else None
             aside = replace(arrival, key=key, second_key=None, kind="aside", text="", enclosed=[])
-            inbox.add(tx, replace(aside, conversation_id=conversation_id))
+            inbox.add(tx, replace(aside, files=[], conversation_id=conversation_id))

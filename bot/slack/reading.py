@@ -9,6 +9,7 @@ from ...comms.prompts import Quote, Reading, Unreadable
 from ...queue.conversations import Conversation
 from ...queue.inbox import Message
 from . import markup
+from .attachments import Attachments
 from .team import Team
 from .web import Web
 
@@ -20,6 +21,7 @@ LONGEST_THREAD = 40_000
 class SlackSource:
     web: Web
     team: Team
+    attachments: Attachments
 
     async def read(self, message: Message, conversation: Conversation) -> Reading:
         if message.kind == "cue":
@@ -29,10 +31,12 @@ class SlackSource:
         quotes += [Quote("A message that they shared", text) for text in message.enclosed]
         texts = [message.text, *(quote.text for quote in quotes)]
         await self.team.learn({message.author}.union(*map(markup.ids, texts)))
+        files, images = await self.attachments.fetch(message, conversation)
         names = self.team.names
         return Reading(
             author=self.team.name(message.author),
-            text=markup.readable(message.text, names),
+            text="\n".join([markup.readable(message.text, names), *files]),
+            images=images,
             quotes=[
                 Quote(quote.origin, clipped(markup.readable(quote.text, names), LONGEST_QUOTE))
                 for quote in quotes

@@ -1,16 +1,19 @@
 """Slack as the outbox's destination."""
 
+import asyncio
 import time
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from ...comms.body import Body
+from ...comms.body import Body, code
 from ...comms.pacing import Pace
 from ...comms.policy import PostingPolicy
 from ...comms.posting import CallFailed
 from ...queue.outbox import Content, Part, Post
 from ..masking import Mask
+from ..shelf import discard
 from . import render
 from .team import Team
 from .web import Web
@@ -34,11 +37,16 @@ class SlackDestination:
         if post.edits and not body.text:
             return [{"delete": True}]
         masked = replace(body, text=self._mask(body.text), footer=self._mask(body.footer))
+        if body.file:
+            return [*(render.render(masked) if body.text else ()), {"copy": body.file}]
         return render.render(masked)[
             : 1 if post.edits else None
         ]  # An edit has one message to fill.
 
     def plainer(self, content: Content) -> list[Content]:
+        if "copy" in content:
+            name = code(Path(content["copy"]).name)
+            return render.render(Body(f"I could not share {name}. `!why` tells what went wrong."))
         return [] if "delete" in content else render.plainer(content)
 
     def reserve(self, post: Post) -> float:
@@ -54,7 +62,7 @@ class SlackDestination:
     async def send(self, post: Post, part: Part) -> str | None:
         channel = self._team.address(post.channel)
         where: dict[str, Any] = {"channel": channel, "thread_ts": post.thread or None}
-        if "file" in part.content:
+        if "file" in part.content or "copy" in part.content:
             await self._upload(where, part)
             return None  # The share comes later, if it comes.
         said = {name: part.content[name] for name in ("text", "blocks") if name in part.content}
@@ -76,19 +84,21 @@ class SlackDestination:
 
     async def find(self, post: Post, part: Part) -> str | None:
         try:
-            return await self._search(post.channel, post.thread, part)
+            ref = await self._search(post.channel, post.thread, part)
         except CallFailed as failure:
             if str(failure) != "thread_not_found":
                 raise
             # A reply to a message that is gone can land at the top level.
-            return await self._search(post.channel, "", part)
+            ref = await self._search(post.channel, "", part)
+        if ref and "copy" in part.content:
+            await asyncio.to_thread(discard, Path(part.content["copy"]).parent)
+        return ref
 
     async def _upload(self, where: dict[str, Any], part: Part) -> None:
         try:
-            content = part.content["file"].encode(errors="replace")
-            await self._web.call(
-                "files.upload_v2", **where, content=content, filename=_filename(part)
-            )
+            await self._web.call("files.upload_v2", **where, **await asyncio.to_thread(_file, part))
+        except OSError as error:
+            raise CallFailed("content", f"its copy cannot be read: {error.strerror}") from error
         except CallFailed as failure:
             if failure.transient:
                 raise
@@ -101,15 +111,23 @@ class SlackDestination:
             channel, thread, oldest=oldest, include_all_metadata=True
         ):
             marker = each.get("metadata", {}).get("event_payload", {}).get("marker")
-            files = [file.get("name") for file in each.get("files", ())]
+            titles = " ".join(file.get("title") or "" for file in each.get("files", ()))
             if each.get("user") == self._team.bot and (
-                marker == part.marker or _filename(part) in files
+                marker == part.marker or _tag(part) in titles
             ):
                 return f"{channel}:{each['ts']}"
         return None
 
 
-def _filename(part: Part) -> str:
-    return (
-        f"answer-{part.marker[:12]}.md"  # An upload takes no metadata, so its name is the marker.
-    )
+def _file(part: Part) -> dict[str, Any]:
+    if "copy" in part.content:
+        copy = Path(part.content["copy"])
+        name, content = copy.name, copy.read_bytes()
+    else:
+        name, content = "answer.md", part.content["file"].encode(errors="replace")
+    return {"filename": name, "title": f"{name} · {_tag(part)}", "content": content}
+
+
+def _tag(part: Part) -> str:
+    """An upload takes no metadata, so its marker goes in its title."""
+    return part.marker[:12]

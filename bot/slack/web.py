@@ -35,6 +35,7 @@ TIERS = {
     "conversations.info": 50,
     "conversations.open": 50,
     "conversations.replies": 50,
+    "files.info": 100,
     "files.upload_v2": 100,
     "reactions.add": 50,
     "reactions.remove": 20,

@@ -47,8 +47,8 @@ async def test_slash_commands_with_no_more_than_the_manifests_scopes(rig, exam):
     assert "not a command" in (await rig.slack.command("/wakeline", "dance"))["text"]
     await rig.slack.command("/wake", "hello", channel=UNJOINED)
     await exam.until(lambda: rig.slack.posts(DM))
-    thread = rig.mention("long")["ts"]
-    await exam.until(lambda: rig.slack.files and rig.slack.reactions(GENERAL, thread))
+    thread = rig.mention("long", files=[rig.slack.upload("a.txt", b"a")])["ts"]
+    await exam.until(lambda: len(rig.slack.files) == 2 and rig.slack.reactions(GENERAL, thread))
     await exam.until(lambda: rig.slack.scopes_used == rig.slack.scopes)
     assert "missing_scope" not in {call.outcome for call in rig.slack.calls}
 

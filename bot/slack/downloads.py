@@ -1,0 +1,53 @@
+"""Fetching a file from Slack, with the token shown to Slack alone."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+
+import aiohttp
+from yarl import URL
+
+from ...comms.policy import MINUTE
+from ...comms.posting import CallFailed
+from .web import Web
+
+MOST_REDIRECTS = 5
+TIMEOUT = aiohttp.ClientTimeout(total=2 * MINUTE, connect=15, sock_read=15)
+
+
+def is_slacks(url: URL, api: URL) -> bool:
+    if (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port):
+        return True
+    return url.scheme == "https" and f".{url.host}".endswith(".slack.com")
+
+
+@asynccontextmanager
+async def download(
+    web: Web, http: aiohttp.ClientSession, address: str
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    """A response whose body has yet to be read. Raises CallFailed, during the reading too."""
+    client = web.client
+    try:
+        url = URL(address)
+        for _ in range(MOST_REDIRECTS + 1):
+            trusted = is_slacks(url, URL(client.base_url))
+            async with http.get(
+                url,
+                headers={"Authorization": f"Bearer {client.token}"} if trusted else {},
+                allow_redirects=False,
+                proxy=client.proxy,
+                timeout=TIMEOUT,
+            ) as response:
+                status = response.status
+                if status == HTTPStatus.OK:
+                    yield response
+                    return
+                if status // 100 != 3 or "Location" not in response.headers:
+                    passing = status >= 500 or status in (408, 429)
+                    raise CallFailed("later" if passing else "content", f"HTTP {status}")
+                url = url.join(URL(response.headers["Location"]))
+    except ValueError as error:
+        raise CallFailed("content", "a malformed address") from error
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise CallFailed("later", f"no whole reply ({type(error).__name__})") from error
+    raise CallFailed("content", "too many redirects")
