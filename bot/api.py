@@ -116,7 +116,7 @@ class Api:
         return handle
 
     def _respond(self, reply: Reply, status: int) -> web.Response:
-        answer = {"ok": reply.ok, "text": self._mask(reply.text), **reply.data}
+        answer = self._mask.within({"ok": reply.ok, "text": reply.text, **reply.data})
         answer |= {"patch": reply.patch} if reply.patch else {}
         return web.json_response(answer, status=status)
 

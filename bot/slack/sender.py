@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +32,11 @@ class SlackDestination:
         )
 
     def render(self, post: Post) -> list[Content]:
-        body = Body.restored(post.body)
-        if post.edits and not body.text:
+        if post.edits and not post.body["text"]:
             return [{"delete": True}]
-        masked = replace(body, text=self._mask(body.text), footer=self._mask(body.footer))
-        if body.file:
-            return [*(render.render(masked) if body.text else ()), {"copy": body.file}]
+        masked = Body.restored(self._mask.within(post.body))
+        if masked.file:
+            return [*(render.render(masked) if masked.text else ()), {"copy": post.body["file"]}]
         return render.render(masked)[
             : 1 if post.edits else None
         ]  # An edit has one message to fill.

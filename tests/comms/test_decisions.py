@@ -90,6 +90,13 @@ async def test_what_is_too_long_for_a_card_is_shown_whole_above_it(desk, thread)
     assert "line 0\n" in above[0] and "line 899\n" in above[-1] and "See above" in card
 
 
+async def test_a_secret_is_masked_on_a_cards_buttons_too(desk, thread):
+    question = Question("Which token?", [desk.slack.bot_token, "a new one"])
+    await asks(desk, Asked("id", "question", "ask", questions=[question]))
+    [card] = desk.slack.posts(thread=thread)
+    assert "a new one" in str(card) and desk.slack.bot_token not in str(card)
+
+
 async def test_the_first_answer_wins(desk, thread):
     await asks(desk, command("make"))
     await taps(desk, "deny")
