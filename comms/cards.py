@@ -21,7 +21,7 @@ def exhibit(decision: Decision) -> str:
 def fits(decision: Decision) -> bool:
     """Whether the exhibit goes on the card. Markdown of the agent's own could restyle the rest."""
     text = exhibit(decision)
-    prose = decision.shown and not decision.language
+    prose = decision.questions or not decision.language
     return len(text) <= LONGEST_INLINE and not (
         prose and (text.count("\n") > 20 or re.search(r"```|~~~|\|", text))
     )

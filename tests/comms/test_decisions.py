@@ -97,6 +97,17 @@ async def test_a_secret_is_masked_on_a_cards_buttons_too(desk, thread):
     assert "a new one" in str(card) and desk.slack.bot_token not in str(card)
 
 
+@pytest.mark.parametrize(
+    "text", ["Which?\n\n" + "|a|\n|-|\n|1|\n\n" * 2, "Which?\n\nOr" * 60], ids=["tables", "long"]
+)
+async def test_a_question_that_needs_several_messages_still_has_one_card(desk, thread, text):
+    await asks(desk, Asked("id", "question", "ask", questions=[Question(text, ["red", "blue"])]))
+    await taps(desk, "2")
+    await desk.post(patience=3)
+    card = desk.replies(thread)[-1]
+    assert "you answered: blue" in card and "Something else" not in card
+
+
 async def test_the_first_answer_wins(desk, thread):
     await asks(desk, command("make"))
     await taps(desk, "deny")
