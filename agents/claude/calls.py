@@ -59,7 +59,7 @@ def describe(asked: str, tool: str, arguments: Json, folder: Path, profile: Prof
         case "WebFetch", {"url": url}:
             host = _host(url)
             rule = host and f"WebFetch({host})"
-            return replace(plain, title="fetch a web page", shown=url, language="", rule=rule)
+            return replace(plain, title="fetch a web page", shown=url, language="text", rule=rule)
         case _:
             return plain
 
@@ -103,7 +103,7 @@ def _on_file(asked: str, tool: str, arguments: Json, profile: Profile) -> Asked:
     name = path.relative_to(home) if path.is_relative_to(home) else path
     request = replace(_plain(asked, tool, arguments), title=f"{tool.lower()} {name}")
     if tool == "Read":
-        return replace(request, shown=str(path), language="", rule=f"Read({path})")
+        return replace(request, shown=str(path), language="text", rule=f"Read({path})")
     if change := diff(path, arguments, profile.private):
         request = replace(request, shown=change, language="diff")
     return replace(request, rule=f"Edit({path})")

@@ -3,7 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
+from markdown_it import MarkdownIt
 
+from wakeline.agents.claude.calls import describe
 from wakeline.agents.session import Asked, Question, Record, Result, ToolError, Verdict
 from wakeline.bot.slack import cards
 from wakeline.comms import deciding
@@ -106,6 +108,22 @@ async def test_a_question_that_needs_several_messages_still_has_one_card(desk, t
     await desk.post(patience=3)
     card = desk.replies(thread)[-1]
     assert "you answered: blue" in card and "Something else" not in card
+
+
+@pytest.mark.parametrize(
+    ("tool", "key", "subject"),
+    [
+        ("Read", "file_path", "/srv/__init__.py"),
+        ("WebFetch", "url", "https://a.test/[docs](?key=1)"),
+    ],
+)
+async def test_a_path_or_an_address_is_not_read_as_markdown(desk, thread, tool, key, subject):
+    profile = desk.bot.outages.agents["main"].profile
+    await asks(desk, describe("id", tool, {key: subject}, profile.cwd, profile))
+    [card] = desk.replies(thread)
+    assert [each.content for each in MarkdownIt().parse(card) if each.type == "fence"] == [
+        f"{subject}\n"
+    ]
 
 
 async def test_the_first_answer_wins(desk, thread):
