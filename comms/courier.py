@@ -25,12 +25,13 @@ from ..agents.session import (
 )
 from ..queue import conversations, inbox
 from ..queue.conversations import Conversation
+from ..queue.inbox import Message
 from ..queue.store import Store
 from . import deciding, handover, modes, notes, workspace
 from .loops import Bell
 from .planning import Attend, Deliver, Planner, Recover, Start, Stop, Wait
 from .pool import Held, Pool, Seat
-from .prompts import Source, Unreadable, compose
+from .prompts import Reading, Source, Unreadable, compose
 from .settling import Settler
 
 log = logging.getLogger(__name__)
@@ -181,13 +182,11 @@ class Courier:
         conversation, delivery = order.conversation, order.delivery
         self._conversation, seat.turn_id = conversation, order.turn.id
         try:
-            batch = [
-                (each, await self._kit.source.read(each, conversation)) for each in order.messages
-            ]
+            batch = await self._read_unless_stopped(order)
         except Unreadable as error:
             await self._settle(conversation, {frozenset([delivery]): Record("absent")}, str(error))
             return
-        if self._stale and (await self._store.insist(conversations.get, self._id)).stopping:
+        if batch is None:
             return
         await self._configure(conversation, seat)
         self._unconfirmed.add(delivery)
@@ -201,6 +200,24 @@ class Courier:
                     await seat.session.send(
                         delivery, replace(prompt, steers=delivery != order.turn.id)
                     )
+
+    async def _read_unless_stopped(self, order: Deliver) -> list[tuple[Message, Reading]] | None:
+        """Fetching what belongs with a message can be slow, and a turn that it steers runs on."""
+
+        async def read() -> list[tuple[Message, Reading]]:
+            source = self._kit.source
+            return [(each, await source.read(each, order.conversation)) for each in order.messages]
+
+        reading = asyncio.create_task(read())
+        reading.add_done_callback(self.bell.ring)
+        try:
+            while not reading.done():
+                await self.bell.wait(None)
+                if self._stale and (await self._store.insist(conversations.get, self._id)).stopping:
+                    return None
+            return reading.result()
+        finally:
+            reading.cancel()
 
     async def _recover(self, order: Recover) -> None:
         """Settle a turn by the agent's record, once no process can add to that."""

@@ -198,6 +198,24 @@ async def test_a_message_sent_during_a_tool_call_steers_the_turn(rig, exam, shel
     assert len(rig.model.requests) == 2 and rig.replies(thread) == ["A1 A2"]
 
 
+async def test_stop_does_not_wait_for_a_steering_message_to_be_fetched(rig, exam, shell):
+    rig.settings["posting"]["timeout"] = "5m"
+    rig.model.script = lambda request: Tool("Bash", {"command": "true; sleep 600"})
+
+    def running():
+        return "sleep" in [process.name() for process in rig.processes()]
+
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    await exam.until(running)
+    fetch = rig.slack.faults.hold("conversations.replies")
+    rig.slack.say("it is the cache", user=STRANGER, thread=thread)
+    rig.mention("see above", thread=thread)
+    await fetch.reached()
+    rig.slack.say("stop", thread=thread)
+    await exam.until(lambda: not running(), timeout=20)
+
+
 async def test_model_compact_cost_and_a_handover_on_overflow(rig, exam):
     rig.model.usage = (100_000, 1000)
     await rig.start()
