@@ -198,6 +198,34 @@ async def test_a_message_sent_during_a_tool_call_steers_the_turn(rig, exam, shel
     assert len(rig.model.requests) == 2 and rig.replies(thread) == ["A1 A2"]
 
 
+@pytest.mark.parametrize("children", [False, True], ids=["the bot", "everything"])
+@pytest.mark.parametrize("joined", [False, True], ids=["handed over", "joined"])
+async def test_a_steering_message_is_answered_once_after_a_kill(rig, exam, shell, joined, children):
+    wait = Tool("Bash", {"command": "touch began; until [ -e go ]; do sleep 0.1; done"})
+
+    async def script(request):
+        if len(rig.model.requests) == 1:
+            return wait
+        await exam.gate.wait()
+        said = " ".join([request.prompt, *request.steers])
+        return " ".join(f"A{number}" for number in "12" if f"Q{number}" in said)
+
+    rig.model.script = script
+    await rig.start()
+    thread = exam.ask()
+    await exam.until((rig.workspace / "began").exists)
+    exam.ask("use the other file", thread)
+    await exam.until(lambda: rig.slack.reactions(GENERAL, exam.last["ts"]))
+    if joined:
+        (rig.workspace / "go").touch()
+        await exam.until(lambda: "eyes" in rig.slack.reactions(GENERAL, exam.last["ts"]))
+    await rig.kill(children=children)
+    (rig.workspace / "go").touch()
+    exam.gate.set()
+    await rig.start()
+    await exam.passed()
+
+
 async def test_stop_does_not_wait_for_a_steering_message_to_be_fetched(rig, exam, shell):
     rig.settings["posting"]["timeout"] = "5m"
     rig.model.script = lambda request: Tool("Bash", {"command": "true; sleep 600"})
