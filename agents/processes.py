@@ -60,7 +60,7 @@ async def clear(*markers: str) -> None:
 def _clear(markers: frozenset[str]) -> None:
     deadline = time.monotonic() + _PATIENCE
     # Again until none is found, because one may fork between being seen and being killed.
-    while (killed := _kill(_marked(markers))) and time.monotonic() < deadline:
+    while (killed := _kill(marked(markers))) and time.monotonic() < deadline:
         while any(_look(each) == "alive" for each in killed) and time.monotonic() < deadline:
             time.sleep(0.002)
 
@@ -75,7 +75,7 @@ def _kill(processes: Iterable[psutil.Process]) -> list[Process]:
     return killed
 
 
-def _marked(markers: frozenset[str]) -> list[psutil.Process]:
+def marked(markers: frozenset[str]) -> list[psutil.Process]:
     everyone: dict[int, psutil.Process] = {}
     children: defaultdict[int, list[int]] = defaultdict(list)
     carriers: set[int] = set()

@@ -141,7 +141,20 @@ class Exited:
     detail: str
 
 
-Event = Taken | Step | Asked | Unasked | Result | Exited
+@dataclass(frozen=True)
+class Resumed:
+    """The agent has begun a turn by itself, because its background work has ended."""
+
+
+@dataclass(frozen=True)
+class Idle:
+    """It begins no turn until it is sent a prompt or background work ends.
+
+    Every adapter sends this after a `Result` that no turn follows. Tasks and workers wait for it.
+    """
+
+
+Event = Resumed | Idle | Taken | Step | Asked | Unasked | Result | Exited
 
 
 @dataclass(frozen=True)
@@ -188,6 +201,9 @@ class Session(Protocol):
 
     def decide(self, asked: str, verdict: Verdict) -> None:
         """Answer an `Asked`, by its id. One that no longer waits is ignored."""
+
+    def disown(self) -> None:
+        """Have its end spare the processes that the agent has detached."""
 
     async def close(self) -> None:
         """End the turn, the process and all that it started, and leave the memory resumable."""

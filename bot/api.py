@@ -15,6 +15,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from ..comms import workers
 from ..comms.body import code
 from ..comms.policy import Interval, spoken
 from ..queue import ledger, watched
@@ -29,6 +30,7 @@ from .slack.characters import escape
 from .slack.team import Team
 
 LARGEST_REQUEST = 16 * 2**20
+LARGEST_ANSWER = 64 * 1024
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=events.LONGEST_TEXT)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
@@ -52,13 +54,22 @@ class Heartbeat(BaseModel):
     off: bool = False
 
 
+class WorkersAnswer(BaseModel):
+    session_id: Name
+    text: Annotated[Text, Field(min_length=1)] | None = None
+    unanswered: Literal["blank"] | None = None
+
+
 class Api:
     def __init__(self, store: Store, commands: Commands, team: Team, mask: Mask) -> None:
         self._store = store
         self._commands = commands
         self._team = team
         self._mask = mask
-        self._public = [web.post("/alerts", self._route(alertmanager.Webhook, _alerts))]
+        self._public = [
+            web.post("/alerts", self._route(alertmanager.Webhook, _alerts)),
+            web.post("/mod/answer", self._route(WorkersAnswer, _answer, LARGEST_ANSWER)),
+        ]
         self._private = [
             web.post("/commands", self._route(Command, self._obey)),
             web.post("/notify", self._route(News, _notify)),
@@ -83,6 +94,8 @@ class Api:
         @web.middleware
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
             given = request.headers.get("Authorization", "").encode(errors="replace")
+            if request.path == "/mod/answer" and "token" in request.query:  # As lich sends it.
+                given = f"Bearer {request.query['token']}".encode(errors="replace")
             if hmac.compare_digest(given, f"Bearer {token}".encode()):
                 return await handler(request)
             return self._respond(Reply("Send WAKELINE_API_TOKEN as a Bearer token.", ok=False), 401)
@@ -98,19 +111,22 @@ class Api:
         ):
             yield
 
-    def _route(self, shape: type[M], job: Callable[[Tx, M], Reply]) -> Handler:
+    def _route(
+        self, shape: type[M], job: Callable[[Tx, M], Reply], largest: int = LARGEST_REQUEST
+    ) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             try:
-                reply = await self._store.run(job, shape.model_validate_json(await request.read()))
+                body = await request.clone(client_max_size=largest).read()
+                reply = await self._store.run(job, shape.model_validate_json(body))
             except web.HTTPRequestEntityTooLarge:
-                return self._respond(
-                    Reply(f"The most is {LARGEST_REQUEST // 2**20} MiB.", ok=False), 413
-                )
+                return self._respond(Reply(f"The most is {largest // 1024} KiB.", ok=False), 413)
             except ValidationError as error:
                 return self._respond(Reply(events.problem(error), ok=False), 400)
             except StoreError as error:
                 return self._respond(Reply(str(error), ok=False), 503)
             reply = await reply.finished()
+            if not reply.text:
+                return web.Response(status=204)
             return self._respond(reply, 200 if reply.ok else 400)
 
         return handle
@@ -153,6 +169,18 @@ async def _serving(
 def _alerts(tx: Tx, hook: alertmanager.Webhook) -> Reply:
     alertmanager.receive(tx, hook)
     return Reply("Stored.")
+
+
+def _answer(tx: Tx, given: WorkersAnswer) -> Reply:
+    """Says nothing of whether it counted, which it does only for a worker with an open errand."""
+    if not (given.text or given.unanswered):
+        return Reply("text: give the worker's last message", ok=False)
+    if worker := workers.by_session(tx, given.session_id):
+        if given.text:
+            workers.answer(tx, worker, given.text)
+        else:
+            workers.fail(tx, worker, workers.NO_WORDS)
+    return Reply("")
 
 
 def _notify(tx: Tx, news: News) -> Reply:

@@ -9,6 +9,7 @@ from ..queue import conversations, cursors, inbox, outbox
 from ..queue.conversations import Conversation
 from ..queue.inbox import Arrival
 from ..queue.store import Tx
+from .commands.ask import Ask, Unclear
 
 TITLE_LENGTH = 60
 
@@ -31,17 +32,17 @@ def place(tx: Tx, channel: str, thread: str, time: float) -> Place:
     if thread and (post := outbox.by_ref(tx, f"{channel}:{thread}")):
         return Place(conversations.find(tx, post.conversation_id), post.agent, following=True)
     root = inbox.find(tx, f"{channel}:{thread}") if thread else None
-    if root is None:
-        return Place()
-    # A command that the bot answered there, or a message at a DM's top level.
-    return Place(conversations.find(tx, root.conversation_id), following=root.kind == "command")
+    if not thread or (root and root.kind == "command"):  # It may have begun a task or a schedule.
+        return Place(conversations.latest_at(tx, channel, thread), following=True)
+    return Place(conversations.find(tx, root.conversation_id) if root else None)  # In a DM.
 
 
 @dataclass(frozen=True)
 class Router:
     agents: list[str]  # The first is the default.
     agent_of: Callable[[str], str | None]  # A channel's own agent.
-    plain: Callable[[str], str]  # Wire text as people see it.
+    readable: Callable[[str], str]  # Wire text as people see it.
+    mask: Callable[[str], str]
 
     def named(self, text: str) -> tuple[str | None, str]:
         """The agent that `api: text` picks, and the text."""
@@ -50,14 +51,29 @@ class Router:
             return prefix[1].lower(), text[prefix.end() :]
         return None, text
 
+    def pick(self, channel: str, current: Conversation | None, named: str | None = None) -> str:
+        choices = (named, current.agent if current else None, self.agent_of(channel), *self.agents)
+        return next(choice for choice in choices if choice and choice in self.agents)
+
+    def conversation(self, tx: Tx, ask: Ask, title: str) -> Conversation:
+        """The conversation where a command was given, begun for it if there is none."""
+        said, agent = ask.said, self.pick(ask.said.channel, ask.here)
+        if ask.here and not ask.here.ended_at and ask.here.agent == agent:
+            return ask.here
+        if not said.channel:
+            raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")
+        return conversations.at(tx, said.channel, said.thread, agent, self._title(title))
+
+    def _title(self, text: str) -> str:
+        return clipped(" ".join(self.mask(text).split()), TITLE_LENGTH)
+
     def send(
         self, tx: Tx, arrival: Arrival, current: Conversation | None, agent: str | None
     ) -> Conversation:
         """Queue a message: for `agent` if one is named, else for the conversation under way."""
-        choices = (agent, current and current.agent, self.agent_of(arrival.channel), *self.agents)
-        agent = next(choice for choice in choices if choice and choice in self.agents)
+        agent = self.pick(arrival.channel, current, agent)
         if current is None or current.ended_at or current.agent != agent:
-            title = clipped(" ".join(self.plain(arrival.text[:1000]).split()), TITLE_LENGTH)
+            title = self._title(self.readable(arrival.text[:1000]))
             switched = current is not None and current.agent != agent and bool(arrival.thread)
             arrival = replace(arrival, with_thread=arrival.with_thread or switched)
             current = conversations.at(tx, arrival.channel, arrival.thread, agent, title)

@@ -24,6 +24,7 @@ from ..comms.policy import (
     DAY,
     MINUTE,
     AutopilotPolicy,
+    BoardPolicy,
     Delay,
     DeliveryPolicy,
     FeedPolicy,
@@ -35,6 +36,8 @@ from ..comms.policy import (
     Section,
     SessionPolicy,
     SpendPolicy,
+    WatchdogPolicy,
+    WorkerPolicy,
 )
 from .paths import UserError
 
@@ -145,6 +148,7 @@ class AgentSettings(Section):
     env: dict[str, str] = Field(default_factory=dict)
     channels: list[Channel] = Field(default_factory=list)
     spares: NonNegativeInt = 1
+    may_delegate_to: list[str] = Field(default_factory=list)
     require_intent: bool = False
     autopilot: AutopilotPolicy | None = None
 
@@ -158,6 +162,9 @@ class Settings(Section):
     posting: PostingPolicy = PostingPolicy()
     outage: OutagePolicy = OutagePolicy()
     feed: FeedPolicy = FeedPolicy()
+    board: BoardPolicy = BoardPolicy()
+    workers: WorkerPolicy = WorkerPolicy()
+    watchdog: WatchdogPolicy = WatchdogPolicy()
     progress: ProgressPolicy = ProgressPolicy()
     files: FilePolicy = FilePolicy()
     spend: SpendPolicy = SpendPolicy()
@@ -169,6 +176,13 @@ class Settings(Section):
         channels = [name.lstrip("#") for agent in self.agents.values() for name in agent.channels]
         if twice := {name for name in channels if channels.count(name) > 1}:
             raise ValueError(f"{min(twice)} is in the channels of two agents: leave it to one")
+        return self
+
+    @model_validator(mode="after")
+    def _delegates_exist(self) -> Self:
+        for name, agent in self.agents.items():
+            if unknown := set(agent.may_delegate_to) - self.agents.keys():
+                raise ValueError(f"agents.{name}.may_delegate_to: there is no agent {min(unknown)}")
         return self
 
 

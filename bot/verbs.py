@@ -31,6 +31,16 @@ VERBS: Mapping[str, Verb] = {
     "rules": Verb("List the standing approvals"),
     "revoke": Verb("End a standing approval", "g3 | all"),
     "spend": Verb("What the agents have cost, or move today's cap", "[DOLLARS]"),
+    "tasks": Verb(
+        "List, add or change tasks", "[c12] | add [high] TEXT | t3 urgent | t3 cancel", bare=True
+    ),
+    "delegate": Verb("Hand a task to a worker", "[isolated] [AGENT:] TEXT"),
+    "workers": Verb("List the workers, or read one's whole answer", "[c12]"),
+    "isolate": Verb("Give a conversation a git worktree of its own", "[c12]"),
+    "schedule": Verb(
+        "Have an agent do something later or regularly, or list that", "[WHEN [ZONE] TEXT]"
+    ),
+    "unschedule": Verb("End a schedule", "w3"),
     "brief": Verb("What finished, what needs you and what was held back", "[24h]", bare=True),
     "why": Verb("What happened to a message or a post, and why", "[LINK | c12 | p5 | o3 | e7]"),
     "diff": Verb("What has changed since the last commit", "[AGENT | c12]", bare=True),
@@ -40,7 +50,7 @@ VERBS: Mapping[str, Verb] = {
     "help": Verb("How to talk to the bot", bare=True),
 }
 
-_TARGET = re.compile(r"all|[cdegpo]\d+")
+_TARGET = re.compile(r"all|[cdegpotw]\d+")
 
 
 def first_word(text: str) -> tuple[str, str]:

@@ -8,11 +8,13 @@ from pathlib import Path
 import aiohttp
 
 from ..agents.claude import ClaudeAgent
-from ..agents.session import Agent, Host, Profile
+from ..agents.session import Agent, Profile
 from ..comms import progress
+from ..comms.board import Driver
 from ..comms.courier import Kit
 from ..comms.delivery import Delivery
 from ..comms.feed import Feed
+from ..comms.isolation import Isolation
 from ..comms.loops import Bell, Supervisor
 from ..comms.outages import alerts, checks
 from ..comms.outages.pager import Check, Pager
@@ -20,21 +22,27 @@ from ..comms.outages.probing import Prober
 from ..comms.outages.tracking import SLACK, Outages
 from ..comms.outages.unstored import UnstoredPage
 from ..comms.outages.vigil import Vigil
+from ..comms.owing import Idling
 from ..comms.planning import Planner
 from ..comms.policy import HOUR, MINUTE
 from ..comms.pool import Pool
 from ..comms.posting import Destination, Poster
+from ..comms.roster import Roster
 from ..comms.settling import Settler
 from ..comms.spending import Cap
+from ..comms.waiting import Watcher
+from ..comms.watchdog import Watchdog
 from ..queue import outbox
 from ..queue.store import Store, Tx
 from . import paging, paths, secrets
 from .api import Api
 from .commands.ask import Commands
+from .commands.board import Board
 from .commands.brief import Brief
 from .commands.diff import Diff
 from .commands.oncall import OnCall
 from .commands.replies import Replies
+from .commands.schedule import Schedules
 from .commands.status import Status
 from .commands.tuning import Tuning
 from .commands.why import why
@@ -60,6 +68,7 @@ from .tools.asking import Asking
 from .tools.sending import Sending
 from .tools.telling import Telling
 from .tools.toolbox import Toolbox
+from .tools.working import Working
 
 
 class Bot:
@@ -79,10 +88,11 @@ class Bot:
         self.team = Team(self.web, store, settings)
         self.toolbox = Toolbox(store, settings)
         self.shelf = Shelf(settings.store.path, settings.files)
-        agents = _agents(file, settings, self.shelf, self.toolbox)
+        self._file, self._own, self._http = file, own, http
+        agents = {name: self._agent(name, each.cwd) for name, each in settings.agents.items()}
+        self.roster = Roster(agents, self._agent, settings.store.path.with_name("worktrees"))
         self.outages = Outages(agents, settings.outage, settings.delivery)
         self.cap = Cap(settings.spend.daily_cap)
-        self._file, self._own, self._http = file, own, http
         self._wire_delivery()
         self._wire_posting()
         self._wire_paging()
@@ -102,6 +112,8 @@ class Bot:
             await self.pool.start(self.supervisor)
             for part in (self.vigil, self.delivery, self.poster, self.prober):
                 part.start()
+            self.watcher.start(self.supervisor)
+            self.watchdog.start(self.supervisor)
             self.reactions.start(self.supervisor)
             self.home_tab.start(self.supervisor)
             ThreadStatus(self.web, self.store, self.mask).start(self.supervisor)
@@ -120,13 +132,25 @@ class Bot:
     def _wire_delivery(self) -> None:
         """From the inbox to an agent."""
         spares = {name: agent.spares for name, agent in self.settings.agents.items()}
-        self.pool = Pool(self.store, self.outages, spares, self.settings.sessions)
-        self.planner = Planner(self.outages, self.settings.delivery)
+        self.pool = Pool(self.store, self.outages, self.roster, spares, self.settings.sessions)
+        idling = Idling(Driver(self.settings.board))
+        isolation = Isolation(self.roster, self.settings.workers.worktrees)
+        self.planner = Planner(self.outages, idling, isolation, self.settings.delivery)
         self.settler = Settler(self.outages, self.cap, self.settings.delivery)
         attachments = Attachments(self.web, self._http, self.store, self.shelf)
         self.source = SlackSource(self.web, self.team, attachments)
-        kit = Kit(self.store, self.pool, self.planner, self.settler, self.source)
+        kit = Kit(
+            self.store,
+            self.pool,
+            self.planner,
+            self.settler,
+            self.source,
+            self.roster,
+            self.settings.watchdog,
+        )
         self.delivery = Delivery(kit, self.supervisor)
+        self.watcher = Watcher(self.store, self.settings.watchdog, self.pool.at_work)
+        self.watchdog = Watchdog(self.store, self.pool, self.outages, self.settings.watchdog)
 
     def _wire_posting(self) -> None:
         """From the outbox to people."""
@@ -168,16 +192,20 @@ class Bot:
     def _wire_intake(self) -> None:
         """From people and other systems to the inbox."""
         store, web, team, slack = self.store, self.web, self.team, self.settings.slack
-        router = Router(list(self.settings.agents), team.agent_of, self._plain)
+        router = Router(list(self.settings.agents), team.agent_of, self._readable, self.mask)
         status = Status(team.link, self.cap)
         self.home_tab = HomeTab(web, store, team, status, self.mask)
         work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
         self.brief = Brief(status, self.settings.feed.brief_at)
         tuning = Tuning(self.settings, self.cap)
+        board = Board(status, router, self.roster, self.settings)
+        schedules = Schedules(router, lambda who: team.zones.get(who, "UTC"))
         handlers = (
             *(status.status, work.wake, work.stop, work.new),
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
-            *(self.brief.brief, why, Diff(self.settings, router, self.shelf, self.mask).diff),
+            *(board.tasks, board.delegate, board.workers, board.isolate),
+            *(schedules.schedule, schedules.unschedule),
+            *(self.brief.brief, why, Diff(self.roster, router, self.shelf, self.mask).diff),
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )
         self.commands = Commands({handler.__name__: handler for handler in handlers})
@@ -196,43 +224,38 @@ class Bot:
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
         self.api = Api(store, self.commands, team, self.mask)
-        asking, telling = Asking(store, self.settings), Telling(store, status)
-        private = _private(self._file, self.settings)
+        asking, telling = Asking(store, self.roster, self.settings), Telling(store, status)
+        working = Working(store, self.roster, self.settings)
         self.toolbox.offer(
             asking.ask,
             asking.declare_intent,
             asking.record_decision,
-            Sending(store, self.settings, self.shelf, self.mask, private).send_file,
+            Sending(store, self.roster, self.shelf, self.mask, self._private).send_file,
             telling.notify,
             telling.status,
+            *(working.track_tasks, working.delegate, working.read_answer, working.wait_for),
         )
 
     def _destination(self, channel: str) -> Destination:
         return self._pagerduty if channel == outbox.PAGERDUTY else self._slack
 
-    def _plain(self, text: str) -> str:
-        return self.mask(markup.readable(text, self.team.names))
+    def _readable(self, text: str) -> str:
+        return markup.readable(text, self.team.names)
 
+    @property
+    def _private(self) -> tuple[Path, ...]:
+        store = [Path(f"{self.settings.store.path}{end}") for end in ("", "-wal", "-shm", ".lock")]
+        return (self._file, self._file.with_name(secrets.FILE), *store, self.shelf.outgoing)
 
-def _private(file: Path, settings: Settings) -> tuple[Path, ...]:
-    store = [Path(f"{settings.store.path}{suffix}") for suffix in ("", "-wal", "-shm", ".lock")]
-    return (file, file.with_name(secrets.FILE), *store)
-
-
-def _agents(file: Path, settings: Settings, shelf: Shelf, host: Host) -> dict[str, Agent]:
-    private = (*_private(file, settings), shelf.outgoing)
-    return {
-        name: ClaudeAgent(
-            Profile(
-                each.cwd,
-                each.model,
-                each.permission_mode,
-                each.program,
-                each.env,
-                private,
-                shelf.attachments(name),
-            ),
-            host,
+    def _agent(self, name: str, folder: Path) -> Agent:
+        each = self.settings.agents[name]
+        profile = Profile(
+            cwd=folder,
+            model=each.model,
+            permission_mode=each.permission_mode,
+            program=each.program,
+            env=each.env,
+            private=self._private,
+            attachments=self.shelf.attachments(name),
         )
-        for name, each in settings.agents.items()
-    }
+        return ClaudeAgent(profile, self.toolbox)

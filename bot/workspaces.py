@@ -1,4 +1,4 @@
-"""A conversation's workspace, and reading from it with no way out."""
+"""Reading from a workspace, with no way out of it."""
 
 import os
 import stat
@@ -6,16 +6,9 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ..queue.conversations import Conversation
-from .settings import Settings
-
 
 class OffLimits(Exception):
     """The text says why, as words that follow the file's name and a colon."""
-
-
-def workspace_of(conversation: Conversation, settings: Settings) -> Path:
-    return settings.agents[conversation.agent].cwd
 
 
 def read(workspace: Path, path: str, private: Iterable[Path], most: int) -> bytes:

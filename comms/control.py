@@ -1,13 +1,24 @@
 """What a person can do to work in hand: wake it, or stop it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..queue import conversations, decisions, inbox, outages, outbox, sessions, turns
+from ..queue import (
+    conversations,
+    decisions,
+    errands,
+    inbox,
+    outages,
+    outbox,
+    sessions,
+    tasks,
+    turns,
+    waits,
+)
 from ..queue.conversations import Conversation
 from ..queue.store import Tx
-from . import deciding
+from . import board, deciding, workers
 from .outages.rules import PROBED
 from .outages.tracking import SLACK, Outages
 
@@ -21,18 +32,23 @@ class Woken:
     retried: int = 0
     revived: int = 0
     posts: int = 0
+    boards: int = 0
 
 
 @dataclass
 class Stopped:
     stopped: int = 0
     dropped: int = 0
+    paused: int = 0
 
 
 def busy(tx: Tx, scope: Scope) -> list[Conversation]:
-    """The conversations that have unfinished messages, background work or an open decision."""
+    """The conversations that have anything in hand."""
     ids = [each.conversation_id for each in inbox.backlog(tx, *inbox.UNFINISHED)]
     ids += [*sessions.working(tx), *(each.conversation_id for each in decisions.all_open(tx))]
+    ids += [task.owner_id for task in tasks.unfinished(tx)]
+    ids += [each.conversation_id for each in waits.every(tx) if each.kind != "schedule"]
+    ids += [who for each in errands.all_open(tx) for who in (each.caller_id, each.worker_id) if who]
     found = (conversations.get(tx, each) for each in dict.fromkeys(ids))
     wanted = scope.id if isinstance(scope, Conversation) else scope
     return [each for each in found if wanted in (None, each.id, each.agent)]
@@ -52,6 +68,9 @@ def wake(tx: Tx, scope: Scope, rules: Outages) -> Woken:
         inbox.move(tx, waiting, "queued", "woken", next_try_at=0.0)
         parked = inbox.in_state(tx, conversation.id, "parked")
         inbox.move(tx, parked, "queued", "revived", **AFRESH, queued_at=tx.now)
+        if tasks.owned_by(tx, conversation.id):
+            board.restart(tx, conversation, paused=False)
+            woken.boards += board.driven(tx, conversation)
         woken.retried += len(waiting)
         woken.revived += len(parked)
     for post in outbox.in_state(tx, "parked", "pending"):
@@ -65,22 +84,41 @@ def wake(tx: Tx, scope: Scope, rules: Outages) -> Woken:
 
 def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
     """Catch-up may find a stop late, and it says nothing of what was written after `as_of`."""
-    done = Stopped()
-    for conversation in targets:
+    done, pending = Stopped(), {each.id: each for each in targets}
+    stopping = set(pending)
+    while pending:
+        _, conversation = pending.popitem()
         unfinished = inbox.in_state(tx, conversation.id, *inbox.UNFINISHED)
-        earlier = [message for message in unfinished if message.written_at <= as_of]
+        earlier = [
+            m for m in unfinished if m.written_at <= as_of or m.kind not in ("person", "bot")
+        ]
         inbox.move(tx, earlier, "cancelled", "stopped")
         waiting = sum(message.state in ("queued", "parked") for message in earlier)
         done.dropped += waiting
-        if turns.open_in(tx, conversation.id):
-            running = waiting < len(earlier)
-        else:
-            running = conversation.id in sessions.working(tx)
-        overtaken = len(earlier) < len(unfinished) and not running
-        if (
-            not overtaken and deciding.withdraw(tx, conversation.id, "the work was stopped")
-        ) or running:
-            conversations.change(tx, conversation.id, stopping=True)
-            tx.notify("conversation", conversation.id)
-            done.stopped += 1
+        in_turn = turns.open_in(tx, conversation.id) is not None
+        if len(earlier) < len(unfinished) and not (in_turn and waiting < len(earlier)):
+            continue  # What it is doing now was asked for after the stop.
+        for errand in errands.open_for(tx, conversation.id):
+            pending[errand.worker_id] = conversations.get(tx, errand.worker_id)
+            stopping.add(errand.worker_id)
+        done.paused += board.driven(tx, conversation)
+        done.stopped += _halt(tx, conversation, in_turn, stopping)
     return done
+
+
+def _halt(tx: Tx, conversation: Conversation, in_turn: bool, stopping: Collection[int]) -> bool:
+    """End all that would set it going again. Returns whether anything was under way."""
+    errand = workers.open_errand(tx, conversation)
+    under_way = [
+        in_turn or conversation.id in sessions.working(tx),
+        deciding.withdraw(tx, conversation.id, "the work was stopped"),
+        waits.remove(tx, *waits.of(tx, conversation.id, "path", "pid", "time", "build")),
+        errand,
+    ]
+    if errand:
+        caller_goes_on = errand.caller_id is not None and errand.caller_id not in stopping
+        workers.fail(tx, conversation, "a person stopped it.", tell=caller_goes_on)
+    board.restart(tx, conversation, paused=True)
+    if any(under_way):
+        conversations.change(tx, conversation.id, stopping=True)
+    return any(under_way)

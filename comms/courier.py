@@ -10,14 +10,16 @@ from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ..agents import processes
+from ..agents import processes, sightings
 from ..agents.session import (
     Asked,
     Event,
     Exited,
+    Idle,
     MemoryLost,
     Record,
     Result,
+    Resumed,
     Step,
     Taken,
     Unasked,
@@ -27,11 +29,13 @@ from ..queue import conversations, inbox
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from ..queue.store import Store
-from . import deciding, handover, modes, notes, workspace
+from . import deciding, handover, notes, waiting, workspace
 from .loops import Bell
 from .planning import Attend, Deliver, Planner, Recover, Start, Stop, Wait
+from .policy import WatchdogPolicy
 from .pool import Held, Pool, Seat
 from .prompts import Reading, Source, Unreadable, compose
+from .roster import Roster
 from .settling import Settler
 
 log = logging.getLogger(__name__)
@@ -46,6 +50,8 @@ class Kit:
     planner: Planner
     settler: Settler
     source: Source
+    roster: Roster
+    watchdog: WatchdogPolicy
 
 
 class Courier:
@@ -54,7 +60,7 @@ class Courier:
         self._id = conversation_id
         self._kit = kit
         self._store, self._pool = kit.store, kit.pool
-        self._agents, self._policy = kit.planner.outages.agents, kit.planner.policy
+        self._policy = kit.planner.policy
         self._events: deque[Event] = deque()
         self._stale = True  # Something has changed since the last plan.
         self._due: float | None = None  # When to plan again, if nothing does.
@@ -119,6 +125,12 @@ class Courier:
             case Step(doing) if seat:
                 seat.step = doing
                 self._stale |= bool(doing)
+                seat.used_tools = True
+            case Resumed() if seat:
+                seat.stopped, seat.resumed = False, True
+                await self._store.insist(waiting.resumed, self._id)
+            case Idle() if seat:
+                await self._come_to_rest(seat)
             case Asked() if seat:
                 match await self._store.insist(deciding.hear, self._id, event):
                     case Verdict() as verdict:
@@ -137,6 +149,14 @@ class Courier:
             case Exited(detail):
                 self._stale, self._why_over = True, detail
 
+    async def _come_to_rest(self, seat: Seat) -> None:
+        if seat.used_tools:
+            seat.used_tools = False
+            if left := [each for each in await sightings.beside(seat.marker) if each.detached]:
+                await self._store.insist(waiting.watch_builds, self._id, left, self._kit.watchdog)
+        # An `Idle` may be from before the prompt that was sent last.
+        seat.stopped, seat.resumed, self._stale = self._conversation is None, False, True
+
     async def _act(self) -> None:
         seat = self._pool.take(self._id)
         match await self._store.insist(self._kit.planner.plan, self._id, seat):
@@ -145,6 +165,10 @@ class Courier:
             case Stop():
                 await self._pool.close(self._id)
                 await self._store.insist(conversations.change, self._id, stopping=False)
+                self._stale = True
+            case Start(conversation) if conversation.isolated and not conversation.branch:
+                await self._pool.close(self._id)
+                await self._kit.planner.isolation.move(self._store, conversation)
                 self._stale = True
             case Start(conversation):
                 await self._start(conversation)
@@ -174,17 +198,17 @@ class Courier:
             telling.cancel()
 
     async def _configure(self, conversation: Conversation, seat: Seat) -> None:
-        profile = self._agents[conversation.agent].profile
-        mode = modes.effective(conversation.mode, profile.permission_mode)
-        await seat.session.configure(mode=mode, model=conversation.model or profile.model)
+        model = conversation.model or seat.agent.profile.model
+        await seat.session.configure(mode=self._kit.roster.mode(conversation), model=model)
 
     async def _deliver(self, order: Deliver, seat: Seat) -> None:
         conversation, delivery = order.conversation, order.delivery
-        self._conversation, seat.turn_id = conversation, order.turn.id
+        self._conversation, seat.turn_id, seat.stopped = conversation, order.turn.id, False
         try:
             batch = await self._read_unless_stopped(order)
         except Unreadable as error:
             await self._settle(conversation, {frozenset([delivery]): Record("absent")}, str(error))
+            seat.stopped = self._conversation is None
             return
         if batch is None:
             return
@@ -234,7 +258,7 @@ class Courier:
                 return
         self._orphan_since = None
         await self._pool.clear(turn.marker)
-        agent = self._agents.get(conversation.agent)
+        agent = self._kit.roster.of(conversation)
         flying = await self._store.insist(inbox.in_flight, turn.id)
         # Deliveries that joined one turn share its result, which is posted once.
         alike: defaultdict[Record, set[str]] = defaultdict(set)
@@ -256,9 +280,9 @@ class Courier:
         undecided: bool = False,
     ) -> None:
         results = [record.result for record in records.values() if record.result]
-        agent = self._agents.get(conversation.agent)
+        agent = self._kit.roster.of(conversation)
         footer = ""
-        if agent and results and len(self._agents) > 1 and not conversation.introduced:
+        if agent and results and len(self._kit.roster.agents) > 1 and not conversation.introduced:
             footer = f"{conversation.agent} · {await workspace.describe(agent.profile.cwd)}"
         settle = self._kit.settler.settle
         if await self._store.insist(

@@ -10,7 +10,7 @@ from ..queue import conversations, decisions, inbox, ledger, outbox
 from ..queue.conversations import Conversation
 from ..queue.decisions import Decision, Request
 from ..queue.store import Tx
-from . import cards, notes
+from . import board, cards, notes
 from .body import Body, clipped, literal
 
 _YES = re.compile(
@@ -50,7 +50,7 @@ def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
     decision = decisions.add(tx, request, conversation.id, thread)
     if not cards.fits(decision):
         notes.tell(tx, conversation, thread, Body(cards.exhibit(decision)), "question")
-    pings = inbox.last_author(tx, conversation.id)
+    pings = inbox.last_author(tx, conversation)
     post_id = notes.tell(
         tx, conversation, thread, cards.card(decision, conversation.agent, pings), "question"
     )
@@ -97,6 +97,8 @@ def decide(tx: Tx, decision: Decision, answer: Answer, who: str) -> None:
         decisions.grant(tx, conversation.agent, within, decision.rule, who)
     if decision.kind == "plan" and answer.allowed and conversation.mode in (None, "plan"):
         conversations.change(tx, conversation.id, mode="planned")
+    if decision.task:
+        board.answered(tx, conversation.id, decision.task)
     given = {"allowed": answer.allowed, "reason": answer.reason, "answers": list(answer.answers)}
     _move(tx, decision, "decided", **given, outcome=_outcome(answer, literal(who)))
     tx.notify("conversation", conversation.id)

@@ -1,7 +1,7 @@
 """Delivery: a courier for each conversation that has work, so that none waits on another."""
 
 from ..agents.session import Event
-from ..queue import conversations, decisions, inbox, turns
+from ..queue import conversations, decisions, errands, inbox, tasks, turns
 from ..queue.store import Tx
 from .courier import Courier, Kit
 from .loops import Bell, Supervisor
@@ -42,4 +42,5 @@ class Delivery:
 def _with_work(tx: Tx) -> list[int]:
     working = [turn.conversation_id for turn in turns.hold(tx)]
     waiting = [each.conversation_id for each in inbox.backlog(tx, "queued")]
-    return [*working, *conversations.stopping(tx), *decisions.to_pass_on(tx), *waiting]
+    owing = [*tasks.driven_owners(tx), *(each.worker_id for each in errands.all_open(tx))]
+    return [*working, *owing, *conversations.stopping(tx), *decisions.to_pass_on(tx), *waiting]

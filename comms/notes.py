@@ -5,7 +5,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from ..agents.session import Result
-from ..queue import inbox, outbox, turns
+from ..queue import errands, inbox, outbox, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Arrival, Message
 from ..queue.store import Tx
@@ -46,6 +46,12 @@ def tell(
     )
 
 
+def ping(tx: Tx, conversation: Conversation, body: Body, key: str | None = None) -> None:
+    """Put something to the person who last wrote, where the agent last answered."""
+    body = replace(body, pings=inbox.last_author(tx, conversation))
+    tell(tx, conversation, last_thread(tx, conversation), body, "question", key)
+
+
 def last_thread(tx: Tx, conversation: Conversation) -> str:
     last = turns.last_in(tx, conversation.id)
     return last.thread if last else conversation.thread
@@ -57,11 +63,13 @@ def cue(
     text: str,
     thread: str | None = None,
     at: float | None = None,
+    *,
+    kind: inbox.Cue = "cue",
 ) -> None:
     """Give an agent a message from the bot, by default to answer where it last did."""
     arrival = Arrival(
         key=f"cue:{uuid4().hex}",
-        kind="cue",
+        kind=kind,
         conversation_id=conversation.id,
         channel=conversation.channel,
         thread=last_thread(tx, conversation) if thread is None else thread,
@@ -75,6 +83,10 @@ def cue(
 def park(tx: Tx, conversation: Conversation, parked: Sequence[Message], why: str) -> None:
     """Set messages aside, and tell their senders once in each thread."""
     inbox.move(tx, parked, "parked", why)
+    if (errand := errands.of(tx, conversation.id)) and errand.state == "open":
+        errands.change(tx, errand, text=why)  # Its caller is told instead, when it comes to rest.
+        tx.notify("conversation", conversation.id)
+        return
     for thread in dict.fromkeys(message.thread for message in parked):
         there = [message for message in parked if message.thread == thread]
         text = (

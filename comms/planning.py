@@ -11,7 +11,9 @@ from ..queue.inbox import Message
 from ..queue.store import Tx
 from ..queue.turns import Turn
 from . import deciding, notes
+from .isolation import Isolation
 from .outages.tracking import Outages
+from .owing import Idling
 from .policy import DeliveryPolicy
 from .pool import Seat
 
@@ -83,6 +85,8 @@ def together(queued: list[Message]) -> list[Message]:
 @dataclass(frozen=True)
 class Planner:
     outages: Outages
+    idling: Idling
+    isolation: Isolation
     policy: DeliveryPolicy
 
     def plan(self, tx: Tx, conversation_id: int, seat: Seat | None) -> Order:
@@ -102,6 +106,10 @@ class Planner:
         queued = [] if blocked else inbox.in_state(tx, conversation_id, "queued")
         if turn and seat:
             return self._mid_turn(tx, conversation, turn, seat, queued)
+        if not (queued or blocked) and (seat is None or seat.at_rest):
+            soon = self.idling.attend(tx, conversation)
+            if not (queued := inbox.in_state(tx, conversation_id, "queued")):
+                return Wait(soon)
         return self._between_turns(tx, conversation, seat, queued) if queued else Wait()
 
     def _mid_turn(
@@ -129,7 +137,10 @@ class Planner:
         if queued[0].next_try_at > tx.now:
             return Wait(queued[0].next_try_at - tx.now)
         if seat is None:
+            conversation = self.isolation.consider(tx, conversation, queued[0].thread)
+        if seat is None or (conversation.isolated and not conversation.branch):
             return Start(conversation)
+        batch = together(queued)
         turn = Turn(
             id=str(uuid4()),
             conversation_id=conversation.id,
@@ -141,9 +152,10 @@ class Planner:
             owner=tx.owner,
             lease_until=tx.now + turns.LEASE,
             started_at=tx.now,
+            quiet=all(message.kind in inbox.QUIET for message in batch),
         )
         turns.begin(tx, turn)
-        return _claim(tx, conversation, turn, turn.id, together(queued))
+        return _claim(tx, conversation, turn, turn.id, batch)
 
 
 def _claim(

@@ -83,6 +83,24 @@ class OutagePolicy(Section):
         return self.page_after if self.healthy_after is None else self.healthy_after
 
 
+class BoardPolicy(Section):
+    backoff: list[Interval] = Field(default=[30.0, 2 * MINUTE, 10 * MINUTE, 30 * MINUTE])
+    most_wakes: PositiveInt = 50
+
+
+class WorkerPolicy(Section):
+    most: PositiveInt = 8
+    depth: PositiveInt = 2
+    worktrees: Literal["offer", "auto", "never"] = "offer"
+
+
+class WatchdogPolicy(Section):
+    check_every: Interval = 5 * MINUTE
+    nudge_after: Interval = 10 * MINUTE
+    resume_within: Delay = 3.0
+    build_for: Interval = 2 * HOUR
+
+
 class ProgressPolicy(Section):
     after: Interval = 30.0
     every: Interval = 10.0

@@ -11,19 +11,21 @@ from typing import Literal
 from uuid import uuid4
 
 from ..agents import processes
-from ..agents.session import Event, Exited, Session, StartFailed
-from ..queue import conversations, ledger, sessions, turns
+from ..agents.session import Agent, Event, Exited, Session, StartFailed
+from ..queue import conversations, ledger, sessions, turns, waits
 from ..queue.conversations import Conversation
 from ..queue.store import Store, StoreError, Tx
 from . import notes
 from .loops import POLL, Bell, Supervisor
 from .outages.tracking import Outages
 from .policy import SessionPolicy
+from .roster import Roster
 
 log = logging.getLogger(__name__)
 
 # Starting a process takes a core for a moment, which the turn that took the spare has more need of.
 REFILL_AFTER = 0.15
+SWEEP_EVERY = 60.0
 
 Ending = Literal["cut off", "closed when idle"] | None
 
@@ -36,14 +38,20 @@ class Held(Exception):
 class Seat:
     """A place under the cap, from before its session starts until that has been cleared away."""
 
-    agent: str
+    name: str
+    agent: Agent
     marker: str = field(default_factory=lambda: uuid4().hex)
     conversation_id: int | None = None  # None for a spare.
     in_use: bool = False
     idle_since: float = field(default_factory=time.monotonic)
+    disowned: bool = False
     exited: str | None = None
     stored: tuple[int | None, bool] = (None, False)
     turn_id: str | None = None  # The last turn that it was given.
+    heard_at: float = field(default_factory=time.monotonic)
+    stopped: bool = True  # The agent's last word was `Idle`.
+    used_tools: bool = False  # Since then.
+    resumed: bool = False  # It is in a turn of its own.
     step: str = ""  # The tool call that is running.
     awaited: dict[int, str] = field(default_factory=dict)  # Its requests, by their decisions' ids.
     unasked: list[int] = field(default_factory=list)  # Those that it has let go of.
@@ -64,6 +72,10 @@ class Seat:
         return self.resting and not self.session.busy
 
     @property
+    def at_rest(self) -> bool:
+        return self.stopped and not self.session.busy
+
+    @property
     def waits_for_a_person(self) -> bool:
         """Its decision outlasts it, so it can be closed, unless that would cut background work."""
         return bool(self.awaited) and not self.closing and not self.stored[1]
@@ -71,11 +83,17 @@ class Seat:
 
 class Pool:
     def __init__(
-        self, store: Store, outages: Outages, spares: dict[str, int], policy: SessionPolicy
+        self,
+        store: Store,
+        outages: Outages,
+        roster: Roster,
+        spares: dict[str, int],
+        policy: SessionPolicy,
     ) -> None:
         self.listener: Callable[[int, Event | None], None] = lambda conversation_id, event: None
         self._store = store
         self._outages = outages
+        self._roster = roster
         self._spares = spares
         self._policy = policy
         self._seats: list[Seat] = []
@@ -84,12 +102,10 @@ class Pool:
         self._bell = Bell()
         self._starts = asyncio.Semaphore(policy.starts_at_once)
         self._refill_at = 0.0
+        self._sweep_at = time.monotonic() + SWEEP_EVERY
 
     async def start(self, supervisor: Supervisor) -> None:
-        """Clear away what an earlier run left, but for sessions that may be finishing a turn."""
-        finishing = {turn.marker for turn in await self._store.run(turns.all_open)}
-        stored = await self._store.run(sessions.markers)
-        await self.clear(*stored - finishing)
+        await self._sweep()
         self._store.listen("outages", self._bell.ring)
         supervisor.loop("sessions", self._step, self._bell)
 
@@ -104,7 +120,8 @@ class Pool:
     async def open(self, conversation: Conversation) -> None:
         """Give a conversation a session to `take`. Raises Held or MemoryLost."""
         await self.close(conversation.id)  # One memory never has two writers.
-        if conversation.memory is None and (spares := self._spares_of(conversation.agent)):
+        usual = conversation.memory is None and conversation.workspace is None
+        if usual and (spares := self._spares_of(conversation.agent)):
             seat = spares[0]
             self._refill_at = time.monotonic() + REFILL_AFTER
             self._bell.ring()
@@ -112,7 +129,7 @@ class Pool:
             async with self._door:
                 while not await self._make_room(urgent=True):
                     await self._room.wait(POLL)
-                seat = self._add(conversation.agent, conversation.memory)
+                seat = self._add(conversation.agent, conversation)
         seat.conversation_id, seat.in_use = conversation.id, True
         await seat.starting
 
@@ -129,15 +146,31 @@ class Pool:
     async def close(self, conversation_id: int) -> None:
         await self._close(self._of(conversation_id))
 
+    async def abandon(self, seat: Seat, why: str) -> None:
+        """Close a session as if it had died, so that its turn is continued in another."""
+        self._heard(seat, Exited(why))
+        await self._close([seat])
+
+    def working(self) -> dict[int, Seat]:
+        """The sessions that have a turn or background work, by conversation."""
+        started = (s for s in self._seats if s.starting.done() and not s.closing)
+        return {s.conversation_id: s for s in started if s.conversation_id and s.session.busy}
+
+    def at_work(self, conversation_id: int) -> bool:
+        return any(not seat.stopped and not seat.closing for seat in self._of(conversation_id))
+
     async def close_idle(self, account: str) -> None:
         """Close the idle sessions of an account, so that none goes on with a stale login."""
-        agents = self._outages.agents
-        await self._close([s for s in self._seats if s.idle and agents[s.agent].account == account])
+        await self._close([s for s in self._seats if s.idle and s.agent.account == account])
 
     async def close_all(self) -> None:
         for seat in self._seats:
             seat.starting.cancel()
         await asyncio.gather(*(seat.starting for seat in self._seats), return_exceptions=True)
+        # The build that one waits for goes on without us, and the next start finds it.
+        for seat in await self._waiting([seat for seat in self._seats if seat.idle]):
+            seat.session.disown()
+            seat.disowned = True
         await self._close([seat for seat in self._seats if not seat.starting.cancelled()])
 
     async def clear(self, *markers: str) -> None:
@@ -149,7 +182,11 @@ class Pool:
 
     async def _step(self) -> float | None:
         now = time.monotonic()
-        await self._close([seat for seat in self._seats if self._stale(seat, now)])
+        if now >= self._sweep_at:
+            self._sweep_at = now + SWEEP_EVERY
+            await self._sweep()
+        waiting = await self._waiting([seat for seat in self._seats if self._stale(seat, now)])
+        await self._close([s for s in self._seats if self._stale(s, now) and s not in waiting])
         for seat in [seat for seat in self._seats if seat.resting]:
             state = seat.conversation_id, seat.session.busy
             if state != seat.stored:
@@ -159,6 +196,19 @@ class Pool:
             return self._refill_at - now
         await self._refill()
         return min(self._policy.idle_after, self._policy.spare_for, self._policy.undecided_for)
+
+    async def _sweep(self) -> None:
+        """Clear away what an earlier run left, once no turn or wait has need of it."""
+        left = await self._store.run(_unneeded)
+        await self.clear(*left - {seat.marker for seat in self._seats})
+
+    async def _waiting(self, seats: list[Seat]) -> list[Seat]:
+        """Those whose conversations wait on what may be one of their own processes."""
+        with suppress(StoreError):
+            if any(seat.conversation_id for seat in seats):
+                waiting = await self._store.run(waits.on_processes)
+                return [seat for seat in seats if seat.conversation_id in waiting]
+        return []
 
     def _stale(self, seat: Seat, now: float) -> bool:
         if seat.waits_for_a_person:
@@ -184,14 +234,19 @@ class Pool:
 
     async def _make_room(self, *, urgent: bool) -> bool:
         if len(self._seats) >= self._policy.max:
-            idle = [s for s in self._seats if s.idle and (urgent or s.conversation_id)]
+            kept = await self._waiting([seat for seat in self._seats if seat.idle])
+            idle = [
+                s for s in self._seats if s.idle and s not in kept and (urgent or s.conversation_id)
+            ]
             idle.sort(key=lambda seat: (seat.conversation_id is None, seat.idle_since))
             waiting = [seat for seat in self._seats if urgent and seat.waits_for_a_person]
             await self._close([*idle, *waiting][:1])
         return len(self._seats) < self._policy.max
 
-    def _add(self, agent: str, memory: str | None) -> Seat:
-        seat = Seat(agent)
+    def _add(self, name: str, conversation: Conversation | None) -> Seat:
+        agent = self._roster.of(conversation) if conversation else None
+        seat = Seat(name, agent or self._roster.agents[name])
+        memory = conversation.memory if conversation else None
         self._seats.append(seat)
         seat.starting = asyncio.create_task(self._start(seat, memory))
         # Nobody awaits a spare, and its failure is on record as an outage.
@@ -203,10 +258,10 @@ class Pool:
             async with self._starts:
                 await self._store.run(self._admit, seat)
                 try:
-                    session = await self._outages.agents[seat.agent].start(seat.marker, memory)
+                    session = await seat.agent.start(seat.marker, memory)
                 except StartFailed as failure:
-                    log.warning("agent %s cannot start: %s", seat.agent, failure)
-                    found = self._outages.failure(seat.agent, failure.trouble)
+                    log.warning("agent %s cannot start: %s", seat.name, failure)
+                    found = self._outages.failure(seat.name, failure.trouble)
                     await self._store.insist(self._outages.fail, found)
                     raise Held from failure
         except BaseException:
@@ -220,15 +275,16 @@ class Pool:
 
     def _admit(self, tx: Tx, seat: Seat) -> None:
         # Every start of an agent passes here, so that they all share the outage's backoff.
-        if self._outages.holding(tx, seat.agent):
+        if self._outages.holding(tx, seat.name):
             raise Held
-        sessions.add(tx, seat.marker, seat.agent)
+        sessions.add(tx, seat.marker, seat.name)
 
     def _heard(self, seat: Seat, event: Event) -> None:
         if seat.closing:
             return
+        seat.heard_at = time.monotonic()
         if isinstance(event, Exited):
-            log.warning("a session of %s ended: %s", seat.agent, event.detail)
+            log.warning("a session of %s ended: %s", seat.name, event.detail)
             seat.exited = event.detail
             seat.closing = asyncio.create_task(self._end(seat))
             self._refill_at = time.monotonic() + POLL  # Or spares that die at once would spin.
@@ -257,7 +313,7 @@ class Pool:
     async def _remove(self, seat: Seat, ending: Ending = None) -> None:
         try:
             with suppress(StoreError):
-                await self._store.run(_forget, [seat.marker], ending)
+                await self._store.run(_forget, [] if seat.disowned else [seat.marker], ending)
         finally:
             self._seats.remove(seat)
             self._room.ring()
@@ -268,7 +324,17 @@ class Pool:
         return [seat for seat in self._seats if seat.conversation_id == conversation_id]
 
     def _spares_of(self, agent: str) -> list[Seat]:
-        return [seat for seat in self._of(None) if seat.agent == agent and not seat.closing]
+        return [seat for seat in self._of(None) if seat.name == agent and not seat.closing]
+
+
+def _unneeded(tx: Tx) -> set[str]:
+    finishing = {turn.marker for turn in turns.all_open(tx)}
+    waiting = waits.on_processes(tx)
+    return {
+        m
+        for m in sessions.markers(tx) - finishing
+        if sessions.conversation_of(tx, m) not in waiting
+    }
 
 
 def _forget(tx: Tx, markers: Sequence[str], ending: Ending) -> None:

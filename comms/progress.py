@@ -16,7 +16,7 @@ def doing(tx: Tx, turn: Turn) -> str:
 
 def review(tx: Tx, policy: ProgressPolicy) -> None:
     for turn in turns.all_open(tx):
-        if (age := tx.now - turn.started_at) < policy.after:
+        if turn.quiet or (age := tx.now - turn.started_at) < policy.after:
             continue
         conversation, step = conversations.get(tx, turn.conversation_id), doing(tx, turn)
         stop = Button("Stop", f"stop {conversation.ref}", "danger")

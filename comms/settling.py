@@ -8,7 +8,7 @@ from ..queue import conversations, inbox, ledger, spend, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from ..queue.store import Tx
-from . import deciding, handover, notes, progress
+from . import deciding, handover, notes, owing, progress, workers
 from .body import Body, counted
 from .outages.tracking import Outages
 from .policy import DeliveryPolicy, spoken
@@ -73,11 +73,15 @@ class Settler:
         conversation = conversations.get(tx, conversation_id)
         self._account(tx, conversation, result)
         thread = notes.last_thread(tx, conversation)
-        if result.outcome != "answered":
+        if result.outcome != "answered" and workers.open_errand(tx, conversation):
+            workers.fail(tx, conversation, f"its last turn failed: {notes.detail(result.text)}")
+        elif result.outcome != "answered":
             text = f"The agent could not follow up its background work: {notes.detail(result.text)}"
             notes.tell(tx, conversation, thread, Body(text))
-        elif result.text.strip() or result.denied:
-            notes.tell(tx, conversation, thread, notes.answer(result), "answer")
+        elif result.text.strip() or result.denied or conversation.worker:
+            # It goes on with the work of the last turn, for whoever waited for that.
+            last = turns.last_in(tx, conversation_id)
+            owing.report(tx, conversation, thread, result, asked=not (last and last.quiet))
 
     def no_room(self, tx: Tx, conversation: Conversation) -> None:
         for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
@@ -99,9 +103,11 @@ class Settler:
                 tx, conversation, messages, "excused" if result.trouble else setback, result.text
             )
         elif messages:
-            answer = notes.answer(result, footer)
-            post = notes.tell(tx, conversation, messages[0].thread, answer, "answer")
-            inbox.move(tx, messages, "answered", link=f"p{post}")
+            asked = any(message.kind not in inbox.QUIET for message in messages)
+            post = owing.report(
+                tx, conversation, messages[0].thread, result, asked=asked, footer=footer
+            )
+            inbox.move(tx, messages, "answered", link=post)
             if not conversation.introduced:
                 conversations.change(tx, conversation.id, introduced=True)
 

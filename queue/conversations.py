@@ -21,6 +21,11 @@ class Conversation:
     memory: str | None  # What the agent resumes from; None until it has taken a prompt.
     mode: str | None  # Where people chose these, in place of the agent's own.
     model: str | None
+    worker: bool
+    ceiling: str | None  # The mode of whoever called it in.
+    isolated: bool  # It has a worktree, or is to get one.
+    workspace: str | None  # Where it works, if not in its agent's folder.
+    branch: str | None
     introduced: bool  # It has answered at least once.
     behind: bool  # Its thread holds replies that the agent was not given.
     stopping: bool  # Someone said stop, and the session has yet to be closed.
@@ -31,6 +36,15 @@ class Conversation:
         """What people call it in commands."""
         return f"c{self.id}"
 
+    @property
+    def label(self) -> str:
+        return f"{self.title} ({self.ref})"
+
+    @property
+    def board(self) -> str:
+        """Agents in one thread share a board. A worker has its own."""
+        return self.ref if self.worker else f"{self.channel}:{self.thread}"
+
 
 # Statements on the path from a message to its answer are built once, here and in the siblings.
 _BY_ID = select(conversations).where(c.id == bindparam("which"))
@@ -39,6 +53,7 @@ _BY_PLACE = select(conversations).where(
     c.thread == bindparam("thread"),
     c.agent == bindparam("agent"),
     c.ended_at.is_(None),
+    ~c.worker,
 )
 _INSERT = insert(conversations).returning(conversations)
 _UPDATE = update(conversations).where(c.id == bindparam("which"))
@@ -56,7 +71,16 @@ def at(tx: Tx, channel: str, thread: str, agent: str, title: str) -> Conversatio
     """The agent's conversation in that place, begun under `title` if it has none."""
     place = {"channel": channel, "thread": thread, "agent": agent}
     found = tx.first(Conversation, _BY_PLACE, **place)
-    return found or tx.all(Conversation, _INSERT, **place, title=title)[0]
+    return found or add(tx, **place, title=title)
+
+
+def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:
+    there = select(conversations).where(c.channel == channel, c.thread == thread, ~c.worker)
+    return tx.first(Conversation, there.order_by(c.id.desc()).limit(1))
+
+
+def add(tx: Tx, **values: Any) -> Conversation:
+    return tx.all(Conversation, _INSERT, **values)[0]
 
 
 def change(tx: Tx, conversation_id: int, /, **values: Any) -> None:

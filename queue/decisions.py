@@ -38,6 +38,7 @@ class Request:
     questions: list[dict[str, Any]] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # Those that an intent names.
     blocking: bool = False  # A turn stands still for it.
+    task: str | None = None  # The one task that waits for it. Without one, they all do.
     remark: str = ""  # Why a person is asked, when autopilot would not say.
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from sqlalchemy import bindparam, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, update
 
 from . import ledger
+from .conversations import Conversation
 from .store import Tx
 from .tables import conversations, messages
 
@@ -25,18 +26,17 @@ SOURCES: Mapping[State, tuple[State, ...]] = {
 }
 UNFINISHED = SOURCES["cancelled"]
 
-Kind = Literal[
-    # These reach an agent: what a person or a listed bot wrote, a cue from us, an order to compact.
-    "person", "bot", "cue", "compact",
-    # These are kept so that a second copy is known. After an aside, the bot keeps out of a thread.
-    "verdict", "command", "refused", "deleted", "stopped", "looping", "aside",
-]  # fmt: skip
-FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "cue", "compact")
+# From the bot to an agent. A `cue` goes with a person's matter and a `schedule` is one, so their
+# answers post at once. The rest set an agent going with nobody waiting.
+Cue = Literal["cue", "schedule", "errand", "wake", "report", "waited", "nudge"]
+QUIET: tuple[Cue, ...] = ("errand", "wake", "report", "waited", "nudge")
+# These reach no agent, and are kept so that a second copy is known.
+Noted = Literal["verdict", "command", "refused", "deleted", "stopped", "looping", "aside"]
+Kind = Literal["person", "bot", "compact", Cue, Noted]
+FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "compact", *get_args(Cue))
 _RECEIVED: Mapping[Kind, str] = {
-    "person": "queued",
-    "bot": "queued",
-    "cue": "queued by the bot",
-    "compact": "queued",
+    **dict.fromkeys(FOR_AGENT, "queued"),
+    **{kind: f"queued by the bot ({kind})" for kind in get_args(Cue)},
     "verdict": "taken as the answer to a decision",
     "looping": "dropped: bots have written too often since a person last did",
     "refused": "refused: its author is not in `slack.allow`",
@@ -209,12 +209,10 @@ def stopped_since(tx: Tx, arrival: Arrival) -> bool:
     return tx.execute(later.where(m.kind == "command", m.text == "stop")).first() is not None
 
 
-def last_author(tx: Tx, conversation_id: int) -> tuple[str, ...]:
-    """The person who last wrote to a conversation, if one has."""
-    query = select(m.author).where(m.state.in_(SOURCES), m.conversation_id == conversation_id)
-    return tuple(
-        tx.execute(query.where(m.kind == "person").order_by(m.id.desc()).limit(1)).scalars()
-    )
+def last_author(tx: Tx, conversation: Conversation) -> tuple[str, ...]:
+    """The person who last wrote to any agent in that thread, if one has."""
+    query = select(m.author).where(_beside(conversation), m.kind == "person")
+    return tuple(tx.execute(query.order_by(m.id.desc()).limit(1)).scalars())
 
 
 def since_a_person(tx: Tx, conversation_id: int, *kinds: Kind) -> int:
@@ -223,6 +221,27 @@ def since_a_person(tx: Tx, conversation_id: int, *kinds: Kind) -> int:
     last = select(func.max(m.id)).where(ours, m.kind.in_(("person", "verdict"))).scalar_subquery()
     later = select(func.count()).where(ours, m.kind.in_(kinds), m.id > func.coalesce(last, 0))
     return tx.execute(later).scalar() or 0
+
+
+def last_id(tx: Tx) -> int:
+    return tx.execute(select(func.max(m.id))).scalar() or 0
+
+
+def last_spoken(tx: Tx, conversation: Conversation) -> int:
+    """The id of the last message in which a person had a say, with any agent in that thread."""
+    said = m.kind.in_(("person", "verdict", "schedule"))
+    return tx.execute(select(func.max(m.id)).where(_beside(conversation), said)).scalar() or 0
+
+
+def wakes_after(tx: Tx, conversation: Conversation, message_id: int) -> int:
+    later = select(func.count()).where(_beside(conversation), m.id > message_id)
+    return tx.execute(later.where(m.kind.in_(QUIET))).scalar() or 0
+
+
+def _beside(conversation: Conversation) -> ColumnElement[bool]:
+    c = conversations.c
+    there = select(c.id).where(c.channel == conversation.channel, c.thread == conversation.thread)
+    return m.state.in_(SOURCES) & m.conversation_id.in_(there)
 
 
 def to_show(tx: Tx, limit: int) -> list[Message]:

@@ -39,7 +39,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # What a commit can wake. `conversation` comes with the conversation's id.
-Topic = Literal["conversation", "reactions", "outbox", "outages", "feed", "decisions", "home"]
+Topic = Literal[
+    "conversation", "reactions", "outbox", "outages", "feed", "decisions", "home", "board", "waits"
+]
 LARGEST_GROUP = 100
 
 

@@ -47,13 +47,24 @@ conversations = Table(
     Column("memory", Text),
     Column("mode", Text),
     Column("model", Text),
+    _required("worker", Boolean, False),
+    Column("ceiling", Text),
+    _required("isolated", Boolean, False),
+    Column("workspace", Text),
+    Column("branch", Text),
     _required("introduced", Boolean, False),
     _required("behind", Boolean, False),
     _required("stopping", Boolean, False),
     Column("ended_at", Double),
     _partial(
-        "one_conversation", "channel", "thread", "agent", where="ended_at IS NULL", unique=True
+        "one_conversation",
+        "channel",
+        "thread",
+        "agent",
+        where="ended_at IS NULL AND NOT worker",
+        unique=True,
     ),
+    Index("conversations_by_place", "channel", "thread"),
     _partial("stopping_conversations", "id", where="stopping = true"),
 )
 
@@ -105,6 +116,7 @@ turns = Table(
     _required("owner", Text),
     _required("lease_until", Double),
     _required("started_at", Double),
+    _required("quiet", Boolean),
     _required("step", Text),
     Column("progress_id", ForeignKey("posts.id")),
     Column("ended_at", Double),
@@ -270,6 +282,7 @@ decisions = Table(
     _required("files", JSON),
     _required("blocking", Boolean),
     _required("remark", Text),
+    Column("task", Text),
     _required("state", Text, "open"),
     Column("post_id", ForeignKey("posts.id")),
     _required("created_at", Double),
@@ -298,4 +311,60 @@ spend = Table(
     Column("day", Text, primary_key=True),
     Column("conversation_id", ForeignKey("conversations.id"), primary_key=True, index=True),
     _required("dollars", Double),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("board", Text),
+    _required("name", Text),
+    _required("title", Text),
+    _required("status", Text),
+    _required("priority", Text),
+    Column("owner_id", ForeignKey("conversations.id"), nullable=False),
+    Column("parent", Text),
+    _required("asked", Boolean, False),
+    Index("one_task_a_name", "board", "name", unique=True),
+    Index("tasks_by_status", "status", "owner_id"),
+)
+
+drives = Table(
+    "drives",
+    metadata,
+    Column("conversation_id", ForeignKey("conversations.id"), primary_key=True),
+    _required("heard", Integer),
+    _required("paused", Boolean),
+    _required("board_then", Text),
+    _required("stalls", Integer),
+    Column("next_at", Double),
+)
+
+errands = Table(
+    "errands",
+    metadata,
+    Column("worker_id", ForeignKey("conversations.id"), primary_key=True),
+    Column("caller_id", ForeignKey("conversations.id")),
+    _required("depth", Integer),
+    _required("state", Text, "open"),
+    _required("text", JSON, ""),
+    _required("created_at", Double),
+    Index("errands_by_state", "state", "caller_id"),
+)
+
+waits = Table(
+    "waits",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("conversation_id", ForeignKey("conversations.id"), nullable=False, index=True),
+    _required("kind", Text),
+    _required("note", Text),
+    _required("due_at", Double),
+    Column("path", Text),
+    Column("pid", Integer),
+    Column("pid_started", Double),
+    Column("cron", Text),
+    Column("zone", Text),
+    Column("ended_at", Double),
+    sqlite_autoincrement=True,
 )

@@ -25,6 +25,7 @@ class Turn:
     owner: str
     lease_until: float
     started_at: float
+    quiet: bool = False  # No person waits for it.
     step: str = ""  # Its latest tool call, in words.
     progress_id: int | None = None
     ended_at: float | None = None

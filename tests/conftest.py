@@ -1,5 +1,7 @@
 """The desk: the bot's real parts on the sandbox, with no loop running and a clock that is set."""
 
+import io
+import json
 import os
 import time
 from dataclasses import dataclass, field
@@ -18,6 +20,7 @@ from wakeline.comms.planning import Deliver
 from wakeline.comms.prompts import compose
 from wakeline.queue import inbox, tables
 from wakeline.queue.store import open_store
+from wakeline.sandbox.loopback import free_address
 from wakeline.sandbox.rig import Rig
 from wakeline.sandbox.slack import DM, ONCALL
 
@@ -60,7 +63,7 @@ class Desk:
         """What the conversation needs next, given a session that is doing nothing."""
         session = SimpleNamespace(memory=f"memory-{conversation}", process=Process(1, 0.0))
         seat = SimpleNamespace(
-            marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}
+            marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}, at_rest=True
         )
         return await self.run(self.bot.planner.plan, conversation, seat)
 
@@ -148,3 +151,18 @@ async def desk(rig, monkeypatch):
             await bot.team.meet()
             yield Desk(rig, bot, clock)
             await bot.supervisor.close()
+
+
+@pytest.fixture
+async def api(desk):
+    """Posts to the desk's API over TCP, as another system would, and gives the status."""
+    address, right = free_address(), "a-token-for-tests"
+    async with desk.bot.api.on_tcp(address, right), aiohttp.ClientSession() as http:
+
+        async def post(body, token=right, route="alerts"):
+            data = io.BytesIO(body if isinstance(body, bytes) else json.dumps(body).encode())
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            async with http.post(f"http://{address}/{route}", data=data, headers=headers) as reply:
+                return reply.status
+
+        yield post

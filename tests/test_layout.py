@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 NOT_SHIPPED = {"bench", "build", "dist", "docs", "tests"}
 MAY_IMPORT = {
     "bot": ("agents", "comms", "queue"),
-    "comms": ("agents.session", "agents.processes", "queue"),
+    "comms": ("agents.session", "agents.processes", "agents.sightings", "queue"),
     "agents": (),
     "queue": (),
     "sandbox": (),
@@ -87,7 +87,7 @@ def test_imports_point_down_the_layers(layer):
 
 def test_the_rules_know_no_slack_or_vendor_library():
     libraries = {name.partition(".")[0] for _, name in imports("comms")}
-    assert libraries - sys.stdlib_module_names <= {"wakeline", "pydantic"}
+    assert libraries - sys.stdlib_module_names <= {"wakeline", "pydantic", "cronsim"}
 
 
 def test_only_the_queue_speaks_sql():

@@ -36,6 +36,7 @@ class Child:
         self._marker = options.env[MARKER]
         self._stderr: deque[str] = deque(maxlen=_STDERR_LINES)
         self._client = ClaudeSDKClient(replace(options, stderr=self._keep))
+        self.disowned = False
         self._handle: Any = None
 
     async def start(self) -> None:
@@ -111,7 +112,11 @@ class Child:
 
     async def _end(self, pending: asyncio.Task[None]) -> None:
         """Kill what is left, so that the SDK's `pending` call has nothing more to wait for."""
-        await clear(self._marker)
+        if self.disowned:
+            with suppress(ProcessLookupError):
+                self._handle.kill()
+        else:
+            await clear(self._marker)
         if self._handle:
             await self._handle.aclose()
         await asyncio.gather(pending, return_exceptions=True)

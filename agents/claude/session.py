@@ -81,6 +81,9 @@ class ClaudeSession:
         if decided and decided.kind == "plan" and verdict.allowed:
             self._stream.mode = None  # It is leaving plan mode, and has yet to say for which.
 
+    def disown(self) -> None:
+        self._child.disowned = True
+
     async def close(self) -> None:
         self._reading.cancel()
         self._gate.withdraw()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..session import Profile, Result, Step, Taken
+from ..session import Event, Idle, Profile, Result, Resumed, Step, Taken
 from .calls import doing
 from .gate import Gate
 from .turn import Json, Turn, blocks, compaction
@@ -31,7 +31,7 @@ class Stream:
     def busy(self) -> bool:
         return self._running or self._background
 
-    def hear(self, frame: Json) -> Iterator[Taken | Step | Result]:
+    def hear(self, frame: Json) -> Iterator[Event]:
         self.mode = frame.get("permissionMode", self.mode)
         match frame:
             case {"parent_tool_use_id": str()}:
@@ -43,9 +43,13 @@ class Stream:
             case {"type": "command_lifecycle", "state": "completed" | "cancelled" | "discarded"}:
                 self._dropped |= self._owed & {frame["command_uuid"]}
             case {"type": "system", "subtype": "init"}:  # Opens every turn.
+                if not self._owed:
+                    yield Resumed()
                 self._running = True
             case {"type": "system", "subtype": "session_state_changed", "state": state}:
                 self._running = state != "idle"
+                if not self._running:
+                    yield Idle()
             case {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}:
                 self._background = bool(tasks)
             case {"type": "assistant"}:

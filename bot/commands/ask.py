@@ -85,14 +85,12 @@ def listed(words: Iterable[str]) -> str:
     return ", ".join(map(code, words))
 
 
-def sections(titled: Mapping[str, list[str]]) -> str:
+def sections(titled: Mapping[str, list[str]], most: int = LINES_A_SECTION) -> str:
     """Lists under their titles, each cut to what a phone shows. Empty ones are left out."""
 
     def section(title: str, lines: list[str]) -> str:
-        more = [f"and {len(lines) - LINES_A_SECTION} more"] if lines[LINES_A_SECTION:] else []
-        return "\n".join(
-            [f"**{title}**", *(f"- {each}" for each in lines[:LINES_A_SECTION] + more)]
-        )
+        more = [f"and {len(lines) - most} more"] if lines[most:] else []
+        return "\n".join([f"**{title}**", *(f"- {each}" for each in lines[:most] + more)])
 
     return "\n\n".join(section(title, lines) for title, lines in titled.items() if lines)
 

@@ -8,24 +8,24 @@ from pathlib import Path
 from ...comms import changes, notes
 from ...comms.body import code, counted
 from ...comms.changes import Change, Changes
+from ...comms.git import GitFailed
+from ...comms.roster import Roster
 from ...queue.store import Tx
 from ..masking import Mask
 from ..routing import Router
-from ..settings import Settings
 from ..shelf import Shelf
-from ..workspaces import workspace_of
 from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
 
 
 @dataclass(frozen=True)
 class Diff:
-    settings: Settings
+    roster: Roster
     router: Router
     shelf: Shelf
     mask: Mask
 
     def diff(self, tx: Tx, ask: Ask) -> Reply:
-        agents = self.settings.agents
+        agents = self.roster.agents
         named, word = named_conversation(tx, ask.said.text)
         if word and (named or word.lower() not in agents):
             raise Unclear(
@@ -35,17 +35,17 @@ class Diff:
         if not word and (conversation := named or ask.here):
             if conversation.agent not in agents:
                 raise Unclear(f"{code(conversation.agent)} is no longer in the settings.")
-            folder = workspace_of(conversation, self.settings)
+            folder = self.roster.folder(conversation)
         else:
-            agent = word.lower() or self.router.agent_of(ask.said.channel) or next(iter(agents))
-            folder = agents[agent].cwd
+            agent = self.router.pick(ask.said.channel, None, word.lower())
+            folder = agents[agent].profile.cwd
         return Reply("", sequel=partial(self._compare, folder))
 
     async def _compare(self, folder: Path) -> Reply:
         name = code(folder.name)
         try:
             found = await changes.in_tree(folder, self.shelf.policy.largest)
-        except changes.GitFailed as error:
+        except GitFailed as error:
             if "not a git repository" in str(error):
                 return Reply(f"{name} is not in a git repository, so it has no diff.", ok=False)
             return Reply(f"I cannot compare {name}: {notes.detail(str(error))}", ok=False)

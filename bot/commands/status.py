@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...comms import cards
-from ...comms.body import code, counted, literal
+from ...comms.board import current, rank
+from ...comms.body import clipped, code, counted, literal
 from ...comms.outages import pages
 from ...comms.outages.rules import PROBED
 from ...comms.policy import spoken
@@ -13,17 +14,21 @@ from ...comms.spending import Cap
 from ...queue import (
     conversations,
     decisions,
+    errands,
     inbox,
     outages,
     outbox,
     sessions,
     spend,
+    tasks,
     turns,
+    waits,
     watched,
 )
 from ...queue.decisions import Decision
 from ...queue.outages import Outage
 from ...queue.store import Tx
+from ...queue.waits import Wait
 from .ask import Ask, Reply, sections
 
 SLOW_POST = 10.0  # A younger one is simply on its way.
@@ -68,6 +73,13 @@ class Status:
                 for each in self.backlog(tx, seen_in, "queued")
                 if int(each["conversation"][1:]) not in blocked
             ],
+            "tasks": self.tasks(tx, seen_in),
+            "workers": self.workers(tx, seen_in),
+            "waits": [
+                about(each.conversation_id, None, step=_awaited(each)) | {"wait": each.ref}
+                for each in waits.every(tx)
+                if each.kind != "schedule"
+            ],
             "posts": [
                 {
                     "post": post.ref,
@@ -90,6 +102,33 @@ class Status:
             "spend": {"today": spend.today(tx), "cap": self.cap.today(tx)},
             "sessions": len(sessions.markers(tx)),
         }
+
+    def tasks(self, tx: Tx, seen_in: str | None, board: str | None = None) -> list[Report]:
+        found = [task for task in tasks.unfinished(tx) if board in (None, task.board)]
+        owners = {
+            each: self._about(tx, seen_in, each, None) for each in {task.owner_id for task in found}
+        }
+        paused = {each for each in owners if current(tx, conversations.get(tx, each)).paused}
+        return [
+            {
+                **(owner := owners[task.owner_id]),
+                "task": task.ref,
+                "title": ELSEWHERE if owner["title"] == ELSEWHERE else task.title,
+                "status": "paused" if task.owner_id in paused else task.status,
+                "priority": task.priority,
+            }
+            for task in sorted(found, key=rank)
+        ]
+
+    def workers(self, tx: Tx, seen_in: str | None) -> list[Report]:
+        reports = []
+        for errand in errands.listed(tx):
+            branch = conversations.get(tx, errand.worker_id).branch
+            caller = f"for c{errand.caller_id}" if errand.caller_id else ""
+            step = " ".join(filter(None, [errand.state, caller, branch and f"on {branch}"]))
+            about = self._about(tx, seen_in, errand.worker_id, errand.created_at)
+            reports.append(about | {"state": errand.state, "branch": branch, "step": step})
+        return reports
 
     def backlog(
         self, tx: Tx, seen_in: str | None, state: inbox.State, since: float = 0.0
@@ -154,6 +193,12 @@ def words(report: Report) -> str:
             "Needs you": needs(report),
             "Working": [*map(line, report["working"])],
             "Waiting": [*map(line, report["queued"]), *([_posts(slow)] if slow else [])],
+            "Watching": [
+                f"{each['conversation']}: {literal(each['step'] or ELSEWHERE)}"
+                for each in report["waits"]
+            ],
+            "Workers": [line(each) for each in report["workers"] if each["state"] == "open"],
+            "Tasks": [*map(task_line, report["tasks"])],
             "Silenced": silences,
         }
     )
@@ -193,6 +238,17 @@ def _outage_line(each: Report) -> str:
     if each["acknowledged_by"]:
         facts.append(f"acknowledged by {literal(each['acknowledged_by'])}")
     return f"{'; '.join(facts)}. {each['cure']}"
+
+
+def task_line(each: Report) -> str:
+    facts = ", ".join(each[name] for name in ("status", "priority", "agent", "conversation"))
+    return f"`{each['task']}` {literal(each['title'])} ({facts})"
+
+
+def _awaited(wait: Wait) -> str:
+    return clipped(
+        f"{wait.path or (f'process {wait.pid}' if wait.pid else 'the clock')}. {wait.note}", 160
+    )
 
 
 def _posts(posts: list[Report]) -> str:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from ...comms import control, deciding
+from ...comms import board, control, deciding, owing
 from ...comms.body import code, counted
 from ...comms.control import Scope
 from ...comms.outages.tracking import Outages
-from ...queue import conversations, decisions, inbox
+from ...queue import conversations, inbox
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ..routing import Router
@@ -34,6 +34,8 @@ class Work:
             lines.append(f"Retrying {counted(woken.retried, 'message')} now.")
         if woken.revived:
             lines.append(f"Revived {counted(woken.revived, 'parked message')}.")
+        if woken.boards:
+            lines.append(f"Going on with the tasks of {counted(woken.boards, 'conversation')}.")
         if woken.posts:
             lines.append(f"Sending {counted(woken.posts, 'post')} again.")
         return Reply(" ".join(lines) or "Nothing is waiting to be retried.", vars(woken))
@@ -55,6 +57,8 @@ class Work:
             )
         if done.dropped:
             lines.append(f"Dropped {counted(done.dropped, 'waiting message')}.")
+        if done.paused:
+            lines.append("Its tasks wait until you write, or say `wake`.")
         hint = " `status` shows what is busy elsewhere." if elsewhere > len(targets) else ""
         return Reply(" ".join(lines) or f"Nothing is running here.{hint}", vars(done))
 
@@ -64,8 +68,9 @@ class Work:
             raise Unclear("There is no conversation here. Say `!new` in its thread, or `new c12`.")
         if old:
             conversations.change(tx, old.id, ended_at=tx.now)
-            if any(each.blocking for each in decisions.live_in(tx, old.id)):
-                control.stop(tx, [old], as_of=ask.said.written_at)  # Its turn could never go on.
+            if owing.expects(tx, old):
+                control.stop(tx, [old], as_of=ask.said.written_at)  # A wait ends with it.
+            board.hand_back(tx, old, None)
             inbox.move(
                 tx, inbox.in_state(tx, old.id, "parked"), "cancelled", "left behind by `new`"
             )
@@ -118,6 +123,7 @@ def _meant(busy: list[Conversation], ask: Ask) -> list[Conversation]:
         in_place = [each for each in busy if each.thread == said.thread or each.id == here]
         if in_place or (here and said.thread):
             return in_place
+    busy = [each for each in busy if not each.worker] or busy  # Workers stop with their caller.
     if len(busy) > 1:
         choices = listed(f"stop {each.ref}" for each in busy[:10])
         raise Unclear(f"Which one? Say {choices} or `stop all`; `status` tells them apart.")

@@ -27,13 +27,13 @@ class Stale(Exception):
     """The card is no longer open. The text says what became of it."""
 
 
-def seen(tx: Tx, conversation_id: int, thread: str, time: float) -> list[Decision]:
+def seen(tx: Tx, channel: str, thread: str, time: float) -> list[Decision]:
     """The open cards that a message follows. What was written before one is no answer to it."""
     found = []
-    for decision in decisions.live_in(tx, conversation_id):
+    for decision in decisions.all_open(tx):
         parts = outbox.parts_of(tx, decision.post_id) if decision.post_id else []
-        for ts in [part.ref.partition(":")[2] for part in parts[:1] if part.ref]:
-            if decision.state == "open" and float(ts) < time and thread in (decision.thread, ts):
+        for where, ts in [part.ref.split(":") for part in parts[:1] if part.ref]:
+            if where == channel and float(ts) < time and thread in (decision.thread, ts):
                 found.append(decision)
     return found
 

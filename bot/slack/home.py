@@ -42,6 +42,24 @@ def waiting(report: Report) -> Iterator[Row]:
         yield _posts(posts, "not sent yet")
 
 
+def board(report: Report) -> Iterator[Row]:
+    for each in report["tasks"]:
+        first = Button("Do it first", f"tasks {each['task']} urgent")
+        cancel = Button("Cancel", f"tasks {each['task']} cancel")
+        buttons = (cancel,) if each["priority"] == "urgent" else (first, cancel)
+        yield _about(each, f"{each['status']} · {each['priority']} · {each['task']}", *buttons)
+
+
+def workers(report: Report) -> Iterator[Row]:
+    for each in report["workers"]:
+        stop = [Button("Stop", f"stop {each['conversation']}", "danger")]
+        yield _about(each, literal(each["step"]), *(stop if each["state"] == "open" else ()))
+
+
+def watching(report: Report) -> Iterator[Row]:
+    yield from (_about(each, literal(each["step"])) for each in report["waits"])
+
+
 def outages(report: Report) -> Iterator[Row]:
     yield from (_outage(each) for each in report["outages"] if not _unanswered(each))
     for each in report["silences"]:
@@ -59,6 +77,9 @@ SECTIONS = {
     "Needs you": needs_you,
     "Working": working,
     "Waiting": waiting,
+    "Tasks": board,
+    "Workers": workers,
+    "Watching": watching,
     "Outages": outages,
     "Spend": spend,
 }

@@ -42,7 +42,7 @@ class HomeTab:
 
     def start(self, supervisor: Supervisor) -> None:
         bell = Bell()
-        for topic in ("home", "reactions", "decisions", "outages", "outbox"):
+        for topic in ("home", "reactions", "decisions", "outages", "outbox", "board", "waits"):
             self.store.listen(topic, bell.ring)
         supervisor.loop("home", self._step, bell)
 

@@ -114,7 +114,7 @@ class Intake:
 
     def _decides(self, tx: Tx, heard: Heard, arrival: Arrival, conversation: Conversation) -> bool:
         """Settle what a reply answers. Returns whether that is all there is to it."""
-        seen = cards.seen(tx, conversation.id, arrival.thread, arrival.written_at)
+        seen = cards.seen(tx, arrival.channel, arrival.thread, arrival.written_at)
         text, who = markup.readable(arrival.text, self.team.names), self.team.name(arrival.author)
         # An edit could turn an old "no" into a "yes" that nobody would notice.
         if heard.edited_at or not deciding.reply(tx, seen, text, who):

@@ -1,13 +1,13 @@
 """A stored message as its author saw it, with the thread so far when the agent needs that."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from ...comms.body import clipped
 from ...comms.posting import CallFailed
 from ...comms.prompts import Quote, Reading, Unreadable
 from ...queue.conversations import Conversation
-from ...queue.inbox import Message
+from ...queue.inbox import Cue, Message
 from . import markup
 from .attachments import Attachments
 from .team import Team
@@ -24,7 +24,7 @@ class SlackSource:
     attachments: Attachments
 
     async def read(self, message: Message, conversation: Conversation) -> Reading:
-        if message.kind == "cue":
+        if message.kind in get_args(Cue):
             return Reading(message.author, message.text)
         await self.team.ready.wait()
         quotes = await self._thread_so_far(message) if message.with_thread else []

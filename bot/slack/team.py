@@ -24,6 +24,7 @@ class Team:
         self.channels: set[str] = set()  # Those that the bot is in.
         self.listed_at = 0.0  # By Slack's clock.
         self.bots: set[str] = set()
+        self.zones: dict[str, str] = {}
         self.names: dict[str, str] = {}
         self._url = ""
         self._addresses: dict[str, str] = {}
@@ -94,6 +95,7 @@ class Team:
             if key.startswith(("U", "W")):
                 user = (await self._web.call("users.info", user=key))["user"]
                 self.bots |= {key} if user.get("is_bot") else set()
+                self.zones[key] = user.get("tz") or "UTC"
                 shown = user.get("profile", {}).get("display_name")
                 self.names[key] = shown or user.get("real_name") or user.get("name") or key
             else:

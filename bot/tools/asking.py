@@ -9,7 +9,8 @@ from pydantic import Field
 from ...agents.session import Question, ToolError
 from ...comms import autopilot, deciding, notes
 from ...comms.body import code
-from ...queue import decisions, ledger
+from ...comms.roster import Roster
+from ...queue import decisions, ledger, tasks
 from ...queue.conversations import Conversation
 from ...queue.decisions import Request
 from ...queue.store import Store, Tx
@@ -26,6 +27,7 @@ Label = Annotated[str, Field(min_length=1, max_length=300)]
 class Ask(Arguments):
     question: Words
     options: list[Label] = Field(default_factory=list, max_length=10)
+    task: Annotated[str | None, Field(description="The task that waits. Others go on.")] = None
 
 
 class Intent(Arguments):
@@ -51,13 +53,18 @@ class Dar(Arguments):
 @dataclass(frozen=True)
 class Asking:
     store: Store
+    roster: Roster
     settings: Settings
 
     async def ask(self, conversation: Conversation, given: Ask) -> str:
         """Ask the person a question, with options to tap if there are any. It returns at once."""
         question = vars(Question(given.question, given.options))
         request = Request(
-            kind="question", title="ask", call=given.model_dump_json(), questions=[question]
+            kind="question",
+            title="ask",
+            task=given.task,
+            call=given.model_dump_json(),
+            questions=[question],
         )
         return await self.store.run(_put, conversation, request)
 
@@ -84,8 +91,8 @@ class Asking:
     async def declare_intent(self, conversation: Conversation, given: Intent) -> str:
         """Say what you mean to do before you change anything, when you are required to or the
         work is risky. Go on only once it is approved."""
-        agent = self.settings.agents[conversation.agent]
-        files = sorted({autopilot.relative(file, agent.cwd) for file in given.files})
+        agent, folder = self.settings.agents[conversation.agent], self.roster.folder(conversation)
+        files = sorted({autopilot.relative(file, folder) for file in given.files})
         shown = "\n".join([given.approach, "", *(f"- {code(file)}" for file in files)])
         request = Request(
             kind="intent", title="go ahead with this", shown=shown, call=shown, files=files
@@ -98,7 +105,7 @@ class Asking:
             situation = await self.store.run(autopilot.situation, conversation, near)
             objection = autopilot.objection(files, policy.scope, situation)
             objection = objection or await autopilot.own_gates(
-                policy, agent.cwd, given.approach, files
+                policy, folder, given.approach, files
             )
             if not objection:
                 story = f"autopilot approved changes to {notes.detail(', '.join(files))}"
@@ -117,6 +124,13 @@ def _put(tx: Tx, conversation: Conversation, request: Request) -> str:
     if request.kind == "intent":
         earlier = [each.id for each in waiting if each.kind == "intent"]
         deciding.withdraw(tx, conversation.id, "the agent declared another", earlier)
+    if request.task:
+        found = [
+            task for task in tasks.on_board(tx, conversation.board) if task.name == request.task
+        ]
+        if not found:
+            raise ToolError(f"There is no task {request.task}. An empty track_tasks lists them.")
+        tasks.change(tx, found[0], status="waiting", asked=True)
     deciding.ask(tx, conversation, request)
     return WOKEN
 

@@ -11,11 +11,11 @@ from pydantic import Field
 from ...agents.session import ToolError
 from ...comms import notes
 from ...comms.body import Body
+from ...comms.roster import Roster
 from ...queue.conversations import Conversation
 from ...queue.store import Store, Tx
 from .. import workspaces
 from ..masking import Mask
-from ..settings import Settings
 from ..shelf import Shelf
 from .toolbox import Arguments
 
@@ -28,7 +28,7 @@ class Parcel(Arguments):
 @dataclass(frozen=True)
 class Sending:
     store: Store
-    settings: Settings
+    roster: Roster
     shelf: Shelf
     mask: Mask
     private: Sequence[Path]
@@ -36,7 +36,7 @@ class Sending:
     async def send_file(self, conversation: Conversation, given: Parcel) -> str:
         """Send the person a file from your workspace, as it is now: a screenshot, a log, a
         report. Hidden files and folders cannot be sent."""
-        workspace = workspaces.workspace_of(conversation, self.settings)
+        workspace = self.roster.folder(conversation)
         try:
             copy = await asyncio.to_thread(self._snapshot, workspace, given.path)
         except (workspaces.OffLimits, OSError) as error:

@@ -24,8 +24,7 @@ class Telling:
     async def notify(self, conversation: Conversation, given: Notice) -> str:
         """Tell the person something during long work that should not wait for your answer.
         At most one is posted in 15 minutes, so keep it for what matters."""
-        title = f"{conversation.title} ({conversation.ref})"
-        await self.store.run(ledger.news, "update", title, given.text, conversation.id)
+        await self.store.run(ledger.news, "update", conversation.label, given.text, conversation.id)
         return "Noted."
 
     async def status(self, conversation: Conversation, given: Arguments) -> str:

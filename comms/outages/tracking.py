@@ -67,7 +67,8 @@ class Outages:
         for message in queued:
             why = f"held by {outage.ref}: {outage.title}"
             ledger.record_once(tx, message.key, why, conversation.id)
-        if outage.page_id or rules.alarm(outage, tx.now, self.policy) == "page":
+        lasts = outage.page_id or rules.alarm(outage, tx.now, self.policy) == "page"
+        if lasts and any(message.kind not in inbox.QUIET for message in queued):
             key = f"held:{outage.id}:{conversation.id}"
             notes.tell(tx, conversation, queued[-1].thread, pages.held(outage), key=key)
         return True

@@ -8,7 +8,7 @@ import pytest
 
 from wakeline.agents.claude import ClaudeAgent
 from wakeline.agents.processes import MARKER, clear
-from wakeline.agents.session import (
+from wakeline.agents.session import Idle, Resumed, (
     Asked,
     Profile,
     Prompt,
@@ -52,12 +52,14 @@ class Talk:
         self.marker = marker
         self.events = asyncio.Queue()
         self.steps = []
+        self.rhythm = []  # The kinds of all events, with those that `next` leaves out.
         session.listener = self.hear
 
     def hear(self, event):
+        self.rhythm.append(type(event).__name__)
         if isinstance(event, Step):
             self.steps.append(event.doing)
-        else:
+        elif not isinstance(event, Idle | Resumed):
             self.events.put_nowait(event)
 
     async def next(self):

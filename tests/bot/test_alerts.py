@@ -1,13 +1,9 @@
-import io
-import json
 from datetime import UTC, datetime
 
-import aiohttp
 import pytest
 from sqlalchemy import text
 
 from wakeline.queue import watched
-from wakeline.sandbox.loopback import free_address
 from wakeline.sandbox.slack import ONCALL, YOU
 
 TOKEN = "a-token-for-tests"
@@ -31,23 +27,16 @@ def hook(*alerts):
 
 
 @pytest.fixture
-async def send(desk):
-    address = free_address()
-    async with desk.bot.api.on_tcp(address, TOKEN), aiohttp.ClientSession() as http:
+def send(desk, api):
+    async def send(body, then=0, **how):
+        status = await api(body, **how)
+        for seconds in (0, then, 5) if status == 200 else ():
+            desk.clock.ahead += seconds
+            await desk.run(desk.bot.pager.review)
+            await desk.post()
+        return status
 
-        async def send(body, token=TOKEN, route="alerts", then=0):
-            data = body if isinstance(body, bytes) else json.dumps(body).encode()
-            headers = {"Authorization": f"Bearer {token}"} if token else {}
-            url = f"http://{address}/{route}"
-            async with http.post(url, data=io.BytesIO(data), headers=headers) as response:
-                status = response.status
-            for seconds in (0, then, 5) if status == 200 else ():
-                desk.clock.ahead += seconds
-                await desk.run(desk.bot.pager.review)
-                await desk.post()
-            return status
-
-        yield send
+    return send
 
 
 @pytest.mark.parametrize(
@@ -62,7 +51,7 @@ async def send(desk):
     ],
 )
 async def test_a_bad_webhook_changes_nothing(desk, send, body, token, status):
-    assert await send(body, token) == status
+    assert await send(body, token=token) == status
     assert await desk.run(watched.firing) == []
 
 

@@ -1,0 +1,37 @@
+"""What a session has running besides its agent, as seen from outside."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+from .processes import Process, marked
+
+
+@dataclass(frozen=True)
+class Sighting:
+    process: Process
+    command: str
+    age: float
+    cpu: float  # Seconds, with those of the children that it has seen out.
+    detached: bool  # It heads a family of its own, so the agent will not hear of its end.
+
+
+async def beside(marker: str) -> list[Sighting]:
+    return await asyncio.to_thread(_beside, marker)
+
+
+def _beside(marker: str) -> list[Sighting]:
+    family = marked(frozenset([marker]))
+    pids, seen = {each.pid for each in family}, []
+    for each in family:
+        with suppress(psutil.Error):
+            command = (
+                " ".join(" ".join(each.cmdline()).split())[:200].encode(errors="replace").decode()
+            )
+            age, cpu = time.time() - each.create_time(), sum(each.cpu_times()[:4])
+            seen.append(Sighting(Process.of(each.pid), command, age, cpu, each.ppid() not in pids))
+    # The first to have started is the agent.
+    return sorted(seen, key=lambda each: (each.process.started, not each.detached))[1:]

@@ -1,0 +1,151 @@
+"""The verbs for the board and for workers."""
+
+import re
+from dataclasses import dataclass
+from typing import get_args
+
+from ...comms import board, workers, workspace
+from ...comms.body import code
+from ...comms.roster import Roster
+from ...queue import conversations, errands, tasks
+from ...queue.conversations import Conversation
+from ...queue.store import Tx
+from ...queue.tasks import Priority, Task
+from ..routing import Router
+from ..settings import Settings
+from ..verbs import first_word
+from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
+from .status import Status, line, task_line
+
+PRIORITIES = get_args(Priority)
+CHANGES = {"cancel": "cancelled", "done": "done", "open": "open"}
+
+
+@dataclass(frozen=True)
+class Board:
+    status: Status
+    router: Router
+    roster: Roster
+    settings: Settings
+
+    def tasks(self, tx: Tx, ask: Ask) -> Reply:
+        word, rest = first_word(ask.said.text)
+        if word == "add":
+            return self._add(tx, ask, rest)
+        if re.fullmatch(r"t\d{1,9}", word):
+            return self._change(tx, word, rest.lower())
+        named, rest = named_conversation(tx, ask.said.text)
+        if rest:
+            raise Unclear(
+                "Try `!tasks`, `!tasks add high TEXT`, `!tasks t3 urgent` or `!tasks t3 cancel`."
+            )
+        only = named or (ask.here if ask.said.thread else None)
+        found = self.status.tasks(tx, ask.seen_in, only.board if only else None)
+        return Reply(
+            sections({"Tasks": [*map(task_line, found)]}, 50) or "No task is open.",
+            {"tasks": found},
+        )
+
+    def delegate(self, tx: Tx, ask: Ask) -> Reply:
+        word, rest = first_word(ask.said.text)
+        isolated = word == "isolated"
+        agent, text = self.router.named(rest if isolated else ask.said.text)
+        agent = self.router.pick(ask.said.channel, ask.here, agent)
+        if not text or not ask.said.channel:
+            raise Unclear("Say what the worker is to do, as in `!delegate isolated fix the tests`.")
+        if isolated:
+            self._needs_git(agent)
+        order = workers.Commission(
+            self.router.readable(text), agent, isolated, ask.said.channel, ask.said.thread
+        )
+        try:
+            worker = workers.open_worker(tx, order, self.settings.workers)
+        except workers.Refused as refusal:
+            raise Unclear(str(refusal)) from refusal
+        return Reply(
+            f"Worker {worker.ref} has it, and will answer in Slack.", {"worker": worker.ref}
+        )
+
+    def workers(self, tx: Tx, ask: Ask) -> Reply:
+        named, rest = named_conversation(tx, ask.said.text)
+        if not (named or rest):
+            found = self.status.workers(tx, ask.seen_in)
+            return Reply(
+                sections({"Workers": [*map(line, found)]}, 50) or "There is no worker.",
+                {"workers": found},
+            )
+        if (
+            not named
+            or not (errand := errands.of(tx, named.id))
+            or ask.seen_in not in (None, named.channel)
+        ):
+            raise Unclear(
+                "Name a worker from this channel, as in `!workers c12`, to read its answer."
+            )
+        return Reply(
+            errand.text if errand.state != "open" else f"{named.ref} has not answered yet."
+        )
+
+    def isolate(self, tx: Tx, ask: Ask) -> Reply:
+        named, rest = named_conversation(tx, ask.said.text)
+        if (
+            rest
+            or not (conversation := named or ask.here)
+            or conversation.agent not in self.roster.agents
+        ):
+            raise Unclear("Say that in a conversation's thread, or name one: `isolate c12`.")
+        if conversation.branch:
+            return Reply(f"{conversation.ref} already works on {code(conversation.branch)}.")
+        self._needs_git(conversation.agent)
+        conversations.change(tx, conversation.id, isolated=True)
+        return Reply(
+            f"From its next turn, {conversation.ref} has its own worktree, from the last commit."
+        )
+
+    def _needs_git(self, agent: str) -> None:
+        if not workspace.in_repository(self.settings.agents[agent].cwd):
+            raise Unclear(f"A worktree needs a git repository: {code(agent)} is in none.")
+
+    def _add(self, tx: Tx, ask: Ask, text: str) -> Reply:
+        named, text = named_conversation(tx, text)
+        word, rest = first_word(text)
+        priority, text = (word, rest) if word in PRIORITIES else ("normal", text)
+        if not (title := " ".join(self.router.readable(text).split())) or len(title) > 300:
+            raise Unclear(
+                "Give it in 300 characters at most, as in `!tasks add high fix the build`."
+            )
+        owner = named or self.router.conversation(tx, ask, title)
+        taken = {task.name for task in tasks.on_board(tx, owner.board)}
+        name = next(
+            name for number in range(1, len(taken) + 2) if (name := f"asked-{number}") not in taken
+        )
+        task = tasks.add(
+            tx,
+            board=owner.board,
+            name=name,
+            title=title,
+            status="open",
+            priority=priority,
+            owner_id=owner.id,
+        )
+        return self._changed(tx, task, owner)
+
+    def _change(self, tx: Tx, ref: str, to: str) -> Reply:
+        if not (task := tasks.find(tx, int(ref[1:]))):
+            raise Unclear(f"There is no task {code(ref)}. `!tasks` lists them.")
+        if to not in (*PRIORITIES, *CHANGES):
+            raise Unclear(f"Say what is to become of it: {listed([*PRIORITIES, *CHANGES])}.")
+        task = tasks.change(
+            tx, task, **{"priority": to} if to in PRIORITIES else {"status": CHANGES[to]}
+        )
+        if to == "cancel":
+            board.cancel_parts(tx, task)
+        return self._changed(tx, task, conversations.get(tx, task.owner_id))
+
+    def _changed(self, tx: Tx, task: Task, owner: Conversation) -> Reply:
+        if task.status == "open":
+            board.restart(tx, owner, paused=False)
+        board.touched(tx, task.board)
+        return Reply(
+            f"{task.ref} is {task.status}, {task.priority}, for {owner.ref}.", {"task": task.ref}
+        )

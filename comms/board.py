@@ -1,0 +1,166 @@
+"""The board, and the drive that wakes an idle owner of unfinished work until none is left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+from ..queue import conversations, inbox, ledger, tasks
+from ..queue.conversations import Conversation
+from ..queue.store import Tx
+from ..queue.tasks import Drive, Priority, Task
+from . import notes
+from .body import Body, Button, counted, literal
+from .policy import BoardPolicy
+
+CUE = (
+    "Nobody has written; this is the board. Your next task is {task}. Work on it, and record how "
+    "it stands with track_tasks. If it needs a person, call `ask` with its id. Do only what is on "
+    "the board: invent no work."
+)
+
+Move = Literal["wake", "back off", "stalled", "run away"]
+
+
+def rank(task: Task) -> tuple[int, bool, int]:
+    """By priority, then what is under way, then the oldest, so that none starves."""
+    return get_args(Priority).index(task.priority), task.status != "working", task.id
+
+
+def runnable(board: Sequence[Task], owner_id: int) -> list[Task]:
+    """What an owner can work on, in order. A parent waits for its subtasks."""
+    parents = {task.parent for task in board if task.status in tasks.UNFINISHED}
+    ready = [
+        task
+        for task in board
+        if task.owner_id == owner_id
+        and task.status in ("open", "working")
+        and task.name not in parents
+    ]
+    return sorted(ready, key=rank)
+
+
+def advance(
+    drive: Drive, board_now: str, wakes: int, now: float, policy: BoardPolicy
+) -> tuple[Move, Drive]:
+    """The next move for an idle owner with runnable work. `wakes`: since a person last spoke."""
+    if wakes >= policy.most_wakes:
+        return "run away", replace(drive, paused=True)
+    if board_now != drive.board_then:
+        return "wake", replace(drive, board_then=board_now, stalls=0, next_at=None)
+    if drive.stalls >= len(policy.backoff):
+        return "stalled", replace(drive, paused=True)
+    if drive.next_at is None or now < drive.next_at:
+        return "back off", replace(
+            drive, next_at=drive.next_at or now + policy.backoff[drive.stalls]
+        )
+    return "wake", replace(drive, stalls=drive.stalls + 1, next_at=None)
+
+
+def named(task: Task) -> str:
+    return f'{task.name} "{task.title}" ({task.priority})'
+
+
+def touched(tx: Tx, board: str) -> None:
+    """A change to one task can make another's owner due."""
+    for owner_id in {
+        task.owner_id for task in tasks.on_board(tx, board) if task.status in tasks.UNFINISHED
+    }:
+        tx.notify("conversation", owner_id)
+
+
+def current(tx: Tx, conversation: Conversation) -> Drive:
+    """Its drive, which starts afresh whenever a person speaks."""
+    drive, spoke = tasks.drive(tx, conversation.id), inbox.last_spoken(tx, conversation)
+    return Drive(conversation_id=conversation.id, heard=spoke) if spoke > drive.heard else drive
+
+
+def wakes(tx: Tx, conversation: Conversation) -> int:
+    """How often any agent in its thread has been woken since a person last spoke."""
+    return inbox.wakes_after(tx, conversation, current(tx, conversation).heard)
+
+
+def driven(tx: Tx, conversation: Conversation) -> bool:
+    """Whether it has a task that it will be woken for."""
+    if not tasks.owned_by(tx, conversation.id) or current(tx, conversation).paused:
+        return False
+    return bool(runnable(tasks.on_board(tx, conversation.board), conversation.id))
+
+
+def restart(tx: Tx, conversation: Conversation, *, paused: bool) -> None:
+    tasks.put_drive(
+        tx, Drive(conversation_id=conversation.id, heard=inbox.last_id(tx), paused=paused)
+    )
+    tx.notify("conversation", conversation.id)
+
+
+def answered(tx: Tx, conversation_id: int, name: str) -> None:
+    """What a task waited for has come."""
+    for task in tasks.on_board(tx, conversations.get(tx, conversation_id).board):
+        if task.name == name and task.status == "waiting":
+            tasks.change(tx, task, status="working", asked=False)
+            tx.notify("conversation", task.owner_id)
+
+
+def cancel_parts(tx: Tx, task: Task) -> None:
+    for part in tasks.on_board(tx, task.board):
+        if part.parent == task.name and part.status in tasks.UNFINISHED:
+            cancel_parts(tx, tasks.change(tx, part, status="cancelled"))
+
+
+def hand_back(tx: Tx, conversation: Conversation, to: int | None) -> None:
+    """An owner is done for. What its caller gave it goes back, and the rest is cancelled."""
+    for task in tasks.owned_by(tx, conversation.id):
+        given = to and task.board != conversation.board
+        tasks.change(tx, task, **{"owner_id": to} if given else {"status": "cancelled"})
+
+
+@dataclass(frozen=True)
+class Driver:
+    policy: BoardPolicy
+
+    def drive(self, tx: Tx, conversation: Conversation, *, building: bool) -> float | None:
+        """Wake an idle conversation if it owes work, or return how soon it will be due."""
+        board, before = tasks.on_board(tx, conversation.board), tasks.drive(tx, conversation.id)
+        self._ask_once(tx, conversation, board)
+        drive, ready = current(tx, conversation), runnable(board, conversation.id)
+        state = " ".join(f"{task.id}:{task.status}" for task in board)
+        # After a wake that changed nothing, a build that still runs is reason enough.
+        if drive.paused or not ready or (building and state == drive.board_then):
+            return None
+        move, drive = advance(drive, state, wakes(tx, conversation), tx.now, self.policy)
+        if drive != before:
+            tasks.put_drive(tx, drive)
+        task = literal(ready[0].title)
+        match move:
+            case "wake":
+                notes.cue(tx, conversation, CUE.format(task=named(ready[0])), kind="wake")
+            case "stalled":
+                tries = counted(drive.stalls + 1, "wake")
+                self._give_up(tx, conversation, f"**{task}** has not moved in {tries}.")
+            case "run away":
+                self._give_up(
+                    tx,
+                    conversation,
+                    f"After {self.policy.most_wakes} wakes with no word from you, "
+                    f"**{task}** is still to do.",
+                )
+        return drive.next_at - tx.now if move == "back off" and drive.next_at else None
+
+    def _ask_once(self, tx: Tx, conversation: Conversation, board: Sequence[Task]) -> None:
+        waiting = [
+            t
+            for t in board
+            if (t.owner_id, t.status, t.asked) == (conversation.id, "waiting", False)
+        ]
+        for task in waiting:
+            tasks.change(tx, task, asked=True)
+        if waiting:
+            titles = ", ".join(f"**{literal(task.title)}**" for task in waiting[:10])
+            notes.ping(tx, conversation, Body(f"Waiting for you: {titles}. Reply here to go on."))
+
+    def _give_up(self, tx: Tx, conversation: Conversation, what: str) -> None:
+        ledger.record(tx, conversation.ref, f"the drive is paused: {what}", conversation.id)
+        go_on = Button("Keep going", f"wake {conversation.ref}")
+        notes.ping(
+            tx, conversation, Body(f"{what} I have stopped waking the agent.", buttons=(go_on,))
+        )

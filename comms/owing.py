@@ -1,0 +1,77 @@
+"""What a conversation still owes, once its messages are answered, and what gets it going again."""
+
+from dataclasses import dataclass
+
+from ..agents.session import Result
+from ..queue import decisions, errands, inbox, ledger, outbox, pings, tasks, waits
+from ..queue.conversations import Conversation
+from ..queue.pings import Ping
+from ..queue.store import Tx
+from . import board, notes, workers
+
+
+def expects(tx: Tx, conversation: Conversation) -> bool:
+    """Whether something will wake it anyway: a worker, a wait or a person."""
+    live = decisions.live_in(tx, conversation.id)
+    return bool(
+        any(each.state == "open" and each.task is None for each in live)
+        or errands.open_for(tx, conversation.id)
+        or waits.of(tx, conversation.id, "path", "pid", "time")
+    )
+
+
+def report(
+    tx: Tx,
+    conversation: Conversation,
+    thread: str,
+    result: Result,
+    *,
+    asked: bool,
+    footer: str = "",
+) -> str | None:
+    """Send a turn's text where it belongs, and return its post's ref. `asked`: someone waits."""
+    if errand := workers.open_errand(tx, conversation):
+        errands.change(tx, errand, text=result.text)
+        return None
+    if not asked:
+        # More is to come, so this is news for the feed. The last word is the result, and posts.
+        more = board.driven(tx, conversation) or expects(tx, conversation)
+        if result.text.strip() or not more:
+            _to_feed(tx, conversation, "update" if more else "resumed", result.text)
+        if more or not result.text.strip():
+            return None
+    return f"p{notes.tell(tx, conversation, thread, notes.answer(result, footer), 'answer')}"
+
+
+def _to_feed(tx: Tx, conversation: Conversation, kind: ledger.Kind, text: str) -> None:
+    name, last = conversation.label, pings.last(tx, conversation.label)
+    for answer in outbox.answers(tx, conversation.id, 1):  # An answer counts as a ping.
+        if last is None or last.at < answer.created_at:
+            pings.put(tx, Ping(name, answer.created_at, ""))
+    ledger.news(tx, kind, name, text, conversation.id)
+
+
+@dataclass(frozen=True)
+class Idling:
+    driver: board.Driver
+
+    def attend(self, tx: Tx, conversation: Conversation) -> float | None:
+        """For a conversation at rest with no message waiting. Returns how soon to look again."""
+        has_tasks = bool(tasks.owned_by(tx, conversation.id))
+        if not (has_tasks or conversation.worker):
+            return None
+        if parked := inbox.in_state(tx, conversation.id, "parked"):
+            if errand := workers.open_errand(tx, conversation):
+                inbox.move(tx, parked, "cancelled", "its caller is told")
+                workers.fail(tx, conversation, errand.text)
+            return None
+        if expects(tx, conversation):
+            return None
+        building = bool(waits.of(tx, conversation.id, "build"))
+        soon = self.driver.drive(tx, conversation, building=building) if has_tasks else None
+        unfinished = (
+            building or board.driven(tx, conversation) or decisions.live_in(tx, conversation.id)
+        )
+        if conversation.worker and not unfinished:
+            workers.conclude(tx, conversation)
+        return soon

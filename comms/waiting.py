@@ -1,0 +1,147 @@
+"""The host watches paths, processes and the clock, so that no agent polls or sleeps."""
+
+import asyncio
+import os
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from ..agents import processes
+from ..agents.processes import Process
+from ..agents.sightings import Sighting
+from ..queue import conversations, inbox, ledger, waits
+from ..queue.store import Store, Tx
+from ..queue.waits import Terms, Wait
+from . import notes
+from .loops import Bell, Supervisor
+from .policy import WatchdogPolicy
+
+LOOK_EVERY = 0.25
+MOST_BUILDS = 10
+
+
+def next_run(cron: str, zone: str, now: float) -> float:
+    """Raises ValueError for an expression that is wrong, or never comes."""
+    from cronsim import CronSim, CronSimError
+
+    try:
+        return next(CronSim(cron, datetime.fromtimestamp(now, ZoneInfo(zone)))).timestamp()
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(str(error) or "it never comes") from error
+
+
+def watch_builds(
+    tx: Tx, conversation_id: int, found: Sequence[Sighting], policy: WatchdogPolicy
+) -> None:
+    """An agent has ended its turn with these still running. It may be waiting on them."""
+    watched = {wait.pid for wait in waits.of(tx, conversation_id, "pid", "build")}
+    for each in [each for each in found if each.process.pid not in watched][:MOST_BUILDS]:
+        # A daemon never ends, so it is watched only while it is young enough to be a build.
+        if (due_at := tx.now - each.age + policy.build_for) > tx.now:
+            pid, started = each.process.pid, each.process.started
+            waits.add(
+                tx,
+                conversation_id,
+                Terms(kind="build", note=each.command, due_at=due_at, pid=pid, pid_started=started),
+            )
+
+
+def resumed(tx: Tx, conversation_id: int) -> None:
+    """The agent is at work again, so a build that has ended needs no wake."""
+    waits.remove(tx, *(wait for wait in waits.of(tx, conversation_id, "build") if wait.ended_at))
+
+
+class Watcher:
+    def __init__(
+        self, store: Store, policy: WatchdogPolicy, at_work: Callable[[int], bool]
+    ) -> None:
+        self._store = store
+        self._policy = policy
+        self._at_work = at_work
+        self._bell = Bell()
+
+    def start(self, supervisor: Supervisor) -> None:
+        self._store.listen("waits", self._bell.ring)
+        supervisor.loop("waits", self.step, self._bell)
+
+    async def step(self) -> float | None:
+        watched, now = await self._store.run(waits.every), self._store.clock()
+        met = {wait.id for wait in watched if await _met(wait)}
+        if met or any(wait.due_at <= now for wait in watched):
+            at_work = {
+                wait.conversation_id for wait in watched if self._at_work(wait.conversation_id)
+            }
+            await self._store.run(self._fire, met, at_work)
+        looking = any(wait.path or wait.pid for wait in watched)
+        return LOOK_EVERY if looking else min((wait.due_at - now for wait in watched), default=None)
+
+    def _fire(self, tx: Tx, met: Collection[int], at_work: Collection[int]) -> None:
+        for wait in waits.every(tx):  # Read again: a stop may have come between.
+            if wait.kind == "build":
+                self._build(tx, wait, ended=wait.id in met, at_work=wait.conversation_id in at_work)
+            elif wait.id in met:
+                _wake(
+                    tx,
+                    wait,
+                    f"{wait.path} exists" if wait.path else f"process {wait.pid} has ended",
+                )
+            elif wait.due_at <= tx.now and wait.kind == "schedule":
+                _run(tx, wait)
+            elif wait.due_at <= tx.now:
+                what = (
+                    f"{wait.path} has not appeared"
+                    if wait.path
+                    else f"process {wait.pid} still runs"
+                )
+                _wake(
+                    tx,
+                    wait,
+                    "the time has come"
+                    if wait.kind == "time"
+                    else f"the deadline has passed, and {what}",
+                )
+
+    def _build(self, tx: Tx, wait: Wait, *, ended: bool, at_work: bool) -> None:
+        if (ended and at_work) or (not ended and wait.due_at <= tx.now):
+            waits.remove(tx, wait)
+            tx.notify("conversation", wait.conversation_id)
+        elif ended and wait.ended_at is None:
+            waits.change(tx, wait, ended_at=tx.now)
+        elif wait.ended_at and tx.now - wait.ended_at >= self._policy.resume_within:
+            waits.remove(tx, wait)
+            text = (
+                f"A process that you left running has ended: {wait.note} (pid {wait.pid}). If you "
+                "were waiting for it, see how it went and go on. If not, reply with nothing."
+            )
+            notes.cue(tx, conversations.get(tx, wait.conversation_id), text, kind="waited")
+
+
+async def _met(wait: Wait) -> bool:
+    if wait.path:
+        return await asyncio.to_thread(os.path.lexists, wait.path)
+    if wait.pid and wait.pid_started is not None:
+        return await processes.liveness(Process(wait.pid, wait.pid_started)) == "gone"
+    return False
+
+
+def _wake(tx: Tx, wait: Wait, what: str) -> None:
+    waits.remove(tx, wait)
+    text = f"Your wait is over: {what}. Your note was: {wait.note}"
+    notes.cue(tx, conversations.get(tx, wait.conversation_id), text, kind="waited")
+
+
+def _run(tx: Tx, wait: Wait) -> None:
+    """Runs that were missed, or that still wait their turn, are one."""
+    if wait.cron and wait.zone:
+        waits.change(tx, wait, due_at=next_run(wait.cron, wait.zone, tx.now))
+    else:
+        waits.remove(tx, wait)
+    old = conversations.get(tx, wait.conversation_id)
+    conversation = conversations.at(
+        tx, old.channel, old.thread, old.agent, old.title
+    )  # After `new`.
+    text = f"A scheduled request ({wait.ref}): {wait.note}"
+    if any(each.text == text for each in inbox.in_state(tx, conversation.id, "queued", "parked")):
+        ledger.record(tx, wait.ref, "merged into the run that still waits", conversation.id)
+    else:
+        notes.cue(tx, conversation, text, conversation.thread, kind="schedule")

@@ -1,0 +1,133 @@
+"""The watchdog goes by what can be seen from outside, not by what an agent says of itself."""
+
+import logging
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from ..agents import sightings
+from ..queue import conversations, decisions, inbox, ledger, turns
+from ..queue.store import Store, Tx
+from . import notes, owing, workspace
+from .body import Body, Button, clipped
+from .loops import Bell, Supervisor
+from .outages.tracking import Outages
+from .policy import WatchdogPolicy, spoken
+from .pool import Pool, Seat
+
+log = logging.getLogger(__name__)
+
+BUSY_CPU = 0.01  # Of the time between two looks. A process that only polls uses less.
+
+Remedy = Literal["leave", "nudge", "recover", "tell"]
+
+
+@dataclass(frozen=True)
+class Case:
+    in_turn: bool  # The agent has taken a message and not answered it.
+    background: bool
+    in_tool: bool = False
+    excused: bool = False  # It waits on a person, a worker, a wait of the host's or an outage.
+    nudged: bool = False
+    awaited: bool = False  # Someone cannot go on until it answers.
+
+
+def remedy(case: Case, quiet_for: float, policy: WatchdogPolicy) -> Remedy:
+    if case.excused or case.in_tool or quiet_for < policy.nudge_after:
+        return "leave"
+    if case.in_turn:
+        return "recover"  # A nudge would only queue behind the turn.
+    if not case.background:
+        return "leave"
+    # Background work is never ended for being quiet: it may be a server.
+    return "nudge" if not case.nudged else "tell" if case.awaited else "leave"
+
+
+@dataclass(frozen=True)
+class _Look:
+    at: float
+    tree: str
+    cpu: float
+    changed_at: float
+
+
+class Watchdog:
+    def __init__(self, store: Store, pool: Pool, outages: Outages, policy: WatchdogPolicy) -> None:
+        self._store = store
+        self._pool = pool
+        self._outages = outages
+        self._policy = policy
+        self._looks: dict[str, _Look] = {}
+
+    def start(self, supervisor: Supervisor) -> None:
+        supervisor.loop("watchdog", self.step, Bell(), self._policy.check_every)
+
+    async def step(self) -> None:
+        looks = {}
+        for conversation_id, seat in self._pool.working().items():
+            seen = await sightings.beside(seat.marker)
+            tree, cpu = (
+                await workspace.state(seat.agent.profile.cwd),
+                sum(each.cpu for each in seen),
+            )
+            last, now = self._looks.get(seat.marker), time.monotonic()
+            still = (
+                last is not None
+                and tree == last.tree
+                and abs(cpu - last.cpu) <= BUSY_CPU * (now - last.at)
+            )
+            looks[seat.marker] = look = _Look(
+                now, tree, cpu, last.changed_at if last and still else now
+            )
+            # The agent's own word, read last, outranks all of that: it may just have resumed.
+            quiet_for = now - max(look.changed_at, seat.heard_at)
+            running = ", ".join(clipped(each.command, 80) for each in seen[:5]) or "none"
+            if (
+                await self._store.run(self._treat, conversation_id, seat, quiet_for, running)
+                == "recover"
+            ):
+                log.warning("c%d: its turn has hung", conversation_id)
+                await self._pool.abandon(seat, f"it hung for {spoken(quiet_for)}")
+        self._looks = looks
+
+    def _treat(
+        self, tx: Tx, conversation_id: int, seat: Seat, quiet_for: float, running: str
+    ) -> Remedy:
+        conversation = conversations.get(tx, conversation_id)
+        in_turn = seat.resumed or bool(inbox.in_state(tx, conversation_id, "confirmed"))
+        asking = any(
+            each.blocking for each in decisions.live_in(tx, conversation_id) if each.state == "open"
+        )
+        held = self._outages.holding(tx, conversation.agent)
+        case = Case(
+            in_turn=in_turn,
+            background=seat.session.busy and not turns.open_in(tx, conversation_id),
+            in_tool=bool(seat.step),
+            excused=asking or (not in_turn and bool(held or owing.expects(tx, conversation))),
+            nudged=inbox.since_a_person(tx, conversation_id, "nudge") > 0,
+            awaited=conversation.worker,
+        )
+        seen = (
+            f"for {spoken(quiet_for)} there has been no commit, no change in the working tree, no "
+            f"word from the agent, and no work done by its processes ({running})"
+        )
+        match verdict := remedy(case, quiet_for, self._policy):
+            case "nudge":
+                text = (
+                    f"Nobody has written; this is the watchdog. You have background work, and "
+                    f"{seen}. If it is stuck or over, deal with that and finish. If all is well, "
+                    "reply with nothing. Invent no work."
+                )
+                notes.cue(tx, conversation, text, kind="nudge")
+            case "tell":
+                stop = Button("Stop it", f"stop {conversation.ref}", "danger")
+                body = Body(
+                    f"The worker {conversation.ref} seems stuck, even after a nudge.",
+                    buttons=(stop,),
+                )
+                notes.ping(tx, conversation, body, key=f"stuck:{conversation.id}")
+            case "recover":
+                ledger.record(
+                    tx, conversation.ref, f"its session is replaced: {seen}", conversation_id
+                )
+        return verdict

@@ -1,0 +1,125 @@
+"""Workers. One gets a brief, and its last message is its answer."""
+
+from dataclasses import dataclass
+
+from ..queue import conversations, errands, inbox, ledger, turns
+from ..queue.conversations import Conversation
+from ..queue.errands import Errand
+from ..queue.store import Tx
+from . import board, notes
+from .body import Body, clipped, literal
+from .policy import WorkerPolicy
+
+LONGEST_ANSWER = 16_000
+TITLE_LENGTH = 60
+NO_WORDS = "it finished without a word."
+
+# Nothing in a brief tells the worker how to reply: it has only to finish.
+BRIEF = (
+    "{task}\n\nDo not end your turn on a watcher that you set up yourself. Poll within the turn, "
+    "or hand the wait to `wait_for`."
+)
+
+
+class Refused(Exception):
+    """No worker was opened. The text says why, to a person or a model."""
+
+
+@dataclass(frozen=True)
+class Commission:
+    task: str
+    agent: str
+    isolated: bool
+    channel: str  # Where its cards go, and its answer if a person asked for it.
+    thread: str
+    caller: Conversation | None = None
+    ceiling: str | None = None  # The caller's mode: a worker has no more rights.
+
+
+def open_worker(tx: Tx, order: Commission, policy: WorkerPolicy) -> Conversation:
+    caller = order.caller
+    above = errands.of(tx, caller.id) if caller else None
+    depth = above.depth + 1 if above else 1
+    if depth > policy.depth:
+        raise Refused(f"Workers go {policy.depth} deep at most. Do this one yourself.")
+    if len(errands.all_open(tx)) >= policy.most:
+        raise Refused(f"{policy.most} workers are open, which is the most. Wait for one to answer.")
+    beside = caller.workspace if caller and caller.agent == order.agent else None
+    worker = conversations.add(
+        tx,
+        agent=order.agent,
+        channel=order.channel,
+        thread=order.thread,
+        title=clipped(" ".join(order.task[:1000].split()), TITLE_LENGTH),
+        worker=True,
+        isolated=order.isolated,
+        workspace=beside,
+        ceiling=order.ceiling,
+    )
+    errands.add(tx, worker.id, caller.id if caller else None, depth)
+    notes.cue(tx, worker, BRIEF.format(task=order.task), kind="errand")
+    return worker
+
+
+def conclude(tx: Tx, worker: Conversation) -> None:
+    """A worker has come to rest, and owes nothing more."""
+    if (errand := open_errand(tx, worker)) and not answer(tx, worker, errand.text):
+        fail(tx, worker, NO_WORDS)
+
+
+def answer(tx: Tx, worker: Conversation, text: str) -> bool:
+    """The one way in which an errand is answered. The first answer wins, and a blank is none."""
+    if not text.strip() or not (errand := open_errand(tx, worker)):
+        return False
+    cut = text
+    if len(text) > LONGEST_ANSWER:
+        rest = f'read_answer(worker="{worker.ref}", offset={LONGEST_ANSWER})'
+        cut = f"{text[:LONGEST_ANSWER]}\n[truncated: {rest} has the rest]"
+    _report(tx, worker, errand, "answered", text, f"has answered:\n\n{cut}")
+    return True
+
+
+def fail(tx: Tx, worker: Conversation, why: str, *, tell: bool = True) -> None:
+    if errand := open_errand(tx, worker):
+        _report(tx, worker, errand, "failed", why, f"gave no answer: {why}" if tell else None)
+
+
+def by_session(tx: Tx, session_id: str) -> Conversation | None:
+    """The worker with an open errand whose agent calls its session that."""
+    lasts = (turns.last_in(tx, errand.worker_id) for errand in errands.all_open(tx))
+    found = next((turn for turn in lasts if turn and turn.memory == session_id), None)
+    return conversations.get(tx, found.conversation_id) if found else None
+
+
+def open_errand(tx: Tx, worker: Conversation) -> Errand | None:
+    errand = errands.of(tx, worker.id) if worker.worker else None
+    return errand if errand and errand.state == "open" else None
+
+
+def _report(
+    tx: Tx, worker: Conversation, errand: Errand, state: errands.State, text: str, told: str | None
+) -> None:
+    errands.change(tx, errand, state=state, text=text)
+    ledger.record(tx, worker.ref, f"its errand is {state}", worker.id)
+    board.hand_back(tx, worker, errand.caller_id)
+    where = f"on branch {worker.branch}, in {worker.workspace}" if worker.branch else ""
+    if told and errand.caller_id:
+        about = ", ".join(filter(None, [f'"{worker.title}"', where]))
+        caller = conversations.get(tx, errand.caller_id)
+        notes.cue(tx, caller, f"Your worker {worker.ref} ({about}) {told}", kind="report")
+    elif told:
+        words = text if state == "answered" else f"The worker {told}"
+        footer = " · ".join(filter(None, [worker.agent, where, worker.ref]))
+        notes.tell(
+            tx,
+            worker,
+            worker.thread,
+            Body(f"**{literal(worker.title)}**\n\n{words}", footer),
+            "answer",
+        )
+    if not worker.isolated:  # An isolated one can be asked for more.
+        inbox.move(
+            tx, inbox.in_state(tx, worker.id, *inbox.UNFINISHED), "cancelled", "its errand is over"
+        )
+        conversations.change(tx, worker.id, ended_at=tx.now, stopping=True)
+        tx.notify("conversation", worker.id)

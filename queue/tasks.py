@@ -1,0 +1,88 @@
+"""The board's tasks, and how the drive that wakes each owner stands."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import bindparam, false, insert, or_, select, update
+
+from .store import Tx
+from .tables import drives, tasks
+
+t = tasks.c
+
+Status = Literal["open", "working", "waiting", "done", "cancelled"]
+Priority = Literal["urgent", "high", "normal", "low"]
+UNFINISHED: tuple[Status, ...] = ("open", "working", "waiting")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    id: int
+    board: str
+    name: str  # The id that the agent gave it, unique on its board.
+    title: str
+    status: Status
+    priority: Priority
+    owner_id: int  # A conversation.
+    parent: str | None
+    asked: bool  # A person has been told what it waits for.
+
+    @property
+    def ref(self) -> str:
+        return f"t{self.id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drive:
+    conversation_id: int
+    heard: int = 0  # The last message before its counts began.
+    paused: bool = False  # Until a person writes, or says wake.
+    board_then: str = ""  # How the board stood at the last wake.
+    stalls: int = 0  # Wakes in a row that changed nothing.
+    next_at: float | None = None
+
+
+_UNFINISHED = select(tasks).where(or_(*(t.status == each for each in UNFINISHED))).order_by(t.id)
+_OWNED = _UNFINISHED.where(t.owner_id == bindparam("owner"))
+
+
+def add(tx: Tx, **values: Any) -> Task:
+    tx.notify("board")
+    return tx.all(Task, insert(tasks).returning(tasks), **values)[0]
+
+
+def change(tx: Tx, task: Task, **values: Any) -> Task:
+    tx.notify("board")
+    return tx.all(Task, update(tasks).where(t.id == task.id).returning(tasks), **values)[0]
+
+
+def find(tx: Tx, task_id: int) -> Task | None:
+    return tx.first(Task, select(tasks).where(t.id == task_id))
+
+
+def on_board(tx: Tx, board: str) -> list[Task]:
+    return tx.all(Task, select(tasks).where(t.board == board).order_by(t.id))
+
+
+def unfinished(tx: Tx) -> list[Task]:
+    return tx.all(Task, _UNFINISHED)
+
+
+def owned_by(tx: Tx, conversation_id: int) -> list[Task]:
+    return tx.all(Task, _OWNED, owner=conversation_id)
+
+
+def driven_owners(tx: Tx) -> list[int]:
+    """The conversations that may be due a wake."""
+    query = select(t.owner_id).outerjoin(drives, drives.c.conversation_id == t.owner_id).distinct()
+    going = or_(drives.c.paused.is_(None), drives.c.paused == false())
+    return list(tx.execute(query.where(t.status.in_(("open", "working")), going)).scalars())
+
+
+def drive(tx: Tx, conversation_id: int) -> Drive:
+    found = tx.first(Drive, select(drives).where(drives.c.conversation_id == conversation_id))
+    return found or Drive(conversation_id=conversation_id)
+
+
+def put_drive(tx: Tx, row: Drive) -> None:
+    tx.put(drives, **vars(row))

@@ -1,0 +1,410 @@
+"""The board, workers, waits and the watchdog's rule, on the real store with no session."""
+
+import subprocess
+import sys
+from datetime import datetime
+from types import SimpleNamespace
+
+import pytest
+
+from wakeline.agents.session import Record, Result, ToolError
+from wakeline.bot.commands.ask import Unclear
+from wakeline.bot.commands.schedule import terms
+from wakeline.comms import workspace
+from wakeline.comms.board import advance, runnable
+from wakeline.comms.planning import Deliver, Wait
+from wakeline.comms.policy import BoardPolicy, WatchdogPolicy
+from wakeline.comms.watchdog import Case, remedy
+from wakeline.queue import conversations, errands, tasks, waits
+from wakeline.queue.tasks import Drive
+from wakeline.sandbox.slack import DM, YOU
+
+
+@pytest.fixture
+def settings():
+    return {
+        "agents": {
+            "main": {"cwd": "shop", "may_delegate_to": ["bold"]},
+            "bold": {"cwd": "shop", "permission_mode": "acceptEdits", "may_delegate_to": ["main"]},
+            "other": {"cwd": "shop"},
+        },
+        "board": {"most_wakes": 12},
+        "workers": {"most": 3},
+    }
+
+
+@pytest.fixture
+async def thread(desk):
+    """A thread whose conversation, c1, is in the middle of a turn."""
+    thread = desk.mention("ship it")["ts"]
+    await desk.push()
+    desk.order = await desk.begin()
+    return thread
+
+
+async def tool(desk, name, by=1, **arguments):
+    return await desk.bot.toolbox.call(f"marker-{by}", name, arguments)
+
+
+async def track(desk, *cards, by=1):
+    return await tool(desk, "track_tasks", by, tasks=list(cards))
+
+
+async def ends(desk, order, text="So far, so good.", outcome="answered"):
+    await desk.settle(order, Record("taken", Result(frozenset(), outcome, text)))
+    await desk.run(desk.bot.feed.review)
+    await desk.post()
+
+
+async def woken(desk, conversation=1):
+    order = await desk.begin(conversation)
+    return order, await desk.prompt(order)
+
+
+def task(id, status="open", priority="normal", parent=None, owner_id=1):
+    return SimpleNamespace(
+        id=id, name=str(id), status=status, priority=priority, parent=parent, owner_id=owner_id
+    )
+
+
+@pytest.mark.parametrize(
+    ("board", "expected"),
+    [
+        pytest.param(
+            [task(1, priority="low"), task(2), task(3, priority="urgent")],
+            [3, 2, 1],
+            id="by priority",
+        ),
+        pytest.param(
+            [task(1), task(2, "working"), task(3)], [2, 1, 3], id="under way, then oldest"
+        ),
+        pytest.param(
+            [task(1, "working"), task(2, priority="high")], [2, 1], id="priority comes first"
+        ),
+        pytest.param(
+            [task(1, "waiting"), task(2, "done"), task(3, owner_id=2)], [], id="none to do"
+        ),
+        pytest.param([task(1), task(2, "waiting", parent="1")], [], id="a parent waits for a part"),
+        pytest.param([task(1), task(2, "done", parent="1")], [1], id="and is then wrapped up"),
+    ],
+)
+def test_runnable(board, expected):
+    assert [each.id for each in runnable(board, owner_id=1)] == expected
+
+
+@pytest.mark.parametrize(
+    ("drive", "wakes", "move", "after"),
+    [
+        pytest.param({"board_then": "old", "stalls": 3}, 0, "wake", (0, None), id="progress"),
+        pytest.param({}, 0, "back off", (0, 130), id="none: wait half a minute"),
+        pytest.param({"next_at": 101}, 0, "back off", (0, 101), id="not yet"),
+        pytest.param({"next_at": 100}, 0, "wake", (1, None), id="now"),
+        pytest.param({"stalls": 3}, 0, "back off", (3, 1900), id="and at last half an hour"),
+        pytest.param({"stalls": 4}, 0, "stalled", (4, None), id="then ask a person"),
+        pytest.param({"board_then": "old"}, 50, "run away", (0, None), id="progress without end"),
+    ],
+)
+def test_advance(drive, wakes, move, after):
+    found, drive = advance(
+        Drive(conversation_id=1, **{"board_then": "now"} | drive), "now", wakes, 100, BoardPolicy()
+    )
+    assert (found, (drive.stalls, drive.next_at)) == (move, after)
+
+
+@pytest.mark.parametrize(
+    ("case", "quiet_for", "expected"),
+    [
+        pytest.param(Case(False, False), 9999, "leave", id="it owes nothing"),
+        pytest.param(Case(False, True), 599, "leave", id="not quiet for long"),
+        pytest.param(Case(False, True), 600, "nudge", id="background work has gone quiet"),
+        pytest.param(Case(False, True, nudged=True), 9999, "leave", id="one nudge"),
+        pytest.param(
+            Case(False, True, nudged=True, awaited=True), 600, "tell", id="a stuck worker"
+        ),
+        pytest.param(Case(True, False), 600, "recover", id="a hung turn"),
+        pytest.param(Case(True, False, in_tool=True), 19 * 60, "leave", id="a long, quiet command"),
+        pytest.param(Case(True, False, excused=True), 9999, "leave", id="it waits for a person"),
+    ],
+)
+def test_remedy(case, quiet_for, expected):
+    assert remedy(case, quiet_for, WatchdogPolicy()) == expected
+
+
+async def test_a_board_with_no_progress_backs_off_and_asks_a_person_once(desk, thread):
+    assert (await track(desk, {"id": 1, "title": "Fix it"})).endswith('Next: 1 "Fix it" (normal)')
+    await ends(desk, desk.order, "On it.")
+    gaps = []
+    for _ in range(20):
+        if isinstance(order := await desk.plan(), Deliver):
+            assert "invent no work" in await desk.prompt(order)
+            await ends(desk, order, "")
+        elif order.seconds:
+            gaps.append(round(order.seconds))
+            desk.clock.ahead += order.seconds + 0.01
+    await desk.post()
+    assert gaps == [30, 120, 600, 1800]
+    _, asked = desk.replies(thread)
+    assert "**Fix it** has not moved in 5 wakes" in asked and set(desk.slack.pings) == {YOU}
+    assert await desk.run(tasks.driven_owners) == []
+    assert "Going on with the tasks" in await desk.command("wake", thread=thread)
+    assert isinstance(await desk.plan(), Deliver)
+
+
+async def test_an_agent_that_keeps_adding_tasks_is_stopped(desk, thread):
+    order, number = desk.order, 0
+    while isinstance(order, Deliver):
+        number += 1
+        await track(desk, {"id": number, "title": "More"})
+        await ends(desk, order, f"Added {number}.")
+        order = await desk.plan()
+    await desk.post()
+    assert number == 13 and len(desk.replies(thread)) == 2, "and its turns were not posted"
+    assert "After 12 wakes" in desk.replies(thread)[1]
+
+
+async def test_two_agents_that_hand_a_task_back_and_forth_share_the_bound(desk, thread):
+    order, by, turns = desk.order, 1, 0
+    while isinstance(order, Deliver):
+        turns += 1
+        card = {"id": turns, "title": "Yours", "owner": "bold" if by == 1 else "main"}
+        await track(
+            desk, card, *([{"id": turns - 1, "status": "done"}] if turns > 1 else []), by=by
+        )
+        await ends(desk, order)
+        order = await desk.plan(by := 3 - by)
+    assert turns == 13
+
+
+async def test_a_waiting_task_asks_once_while_the_others_go_on(desk, thread):
+    await track(
+        desk, {"id": "a", "title": "Migrate", "priority": "high"}, {"id": "b", "title": "Docs"}
+    )
+    await tool(desk, "ask", question="Which database?", task="a")
+    await ends(desk, desk.order)
+    order, prompt = await woken(desk)
+    assert 'b "Docs" (normal)' in prompt
+    await track(desk, {"id": "b", "status": "waiting"})
+    await ends(desk, order, "")
+    assert [await desk.plan() for _ in range(3)] == [Wait()] * 3
+    await desk.post()
+    card, _, waiting = desk.replies(thread)
+    assert "Which database?" in card and waiting.count("**") == 2 and "Docs" in waiting
+    desk.slack.say("staging", thread=thread)
+    await desk.push()
+    assert "The answer: staging" in await desk.answer()
+    assert 'a "Migrate" (high)' in (await woken(desk))[1]
+
+
+async def test_stop_pauses_the_drive_until_a_person_writes(desk, thread):
+    await track(desk, {"id": 1, "title": "Fix it"})
+    await ends(desk, desk.order)
+    assert "tasks wait" in await desk.command("stop", thread=thread)
+    desk.clock.ahead += 3600
+    assert await desk.plan() == Wait() and "(paused" in await desk.command("tasks", thread=thread)
+    desk.slack.say("go on", thread=thread)
+    await desk.push()
+    await desk.answer()
+    assert isinstance(await desk.plan(), Deliver)
+
+
+async def test_people_add_reprioritise_and_cancel(desk):
+    for text in ("!tasks add tidy up", "!tasks add high fix a &lt; b", "!tasks add low polish"):
+        await desk.command(text, channel=DM)
+    await desk.command("!tasks t3 urgent", channel=DM)
+    await desk.command("!tasks t1 cancel", channel=DM)
+    assert "no task `t9`" in await desk.command("!tasks t9 done", channel=DM)
+    assert [line[:6] for line in (await desk.command("tasks", channel=DM)).splitlines()[1:]] == [
+        "- `t3`",
+        "- `t2`",
+    ]
+    assert "polish" not in await desk.command("!tasks")
+    assert '"polish" (urgent)' in (await woken(desk))[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "expected"),
+    [
+        (
+            "track_tasks",
+            {"tasks": [{"id": 1, "title": "ok"}, {"id": 2, "status": "done"}]},
+            "no task 2",
+        ),
+        ("track_tasks", {"tasks": [{"id": 1, "title": "a", "status": "finished"}]}, "'done'"),
+        ("track_tasks", {"tasks": [{"id": 1, "title": "a", "parent": 1}]}, "part of itself"),
+        ("track_tasks", {"tasks": [{"id": 1, "title": "a", "owner": "other"}]}, "main, bold"),
+        ("ask", {"question": "?", "task": "9"}, "no task 9"),
+        ("delegate", {"task": "a", "agent": "other"}, "main, bold"),
+        ("delegate", {"task": "a", "isolated": True}, "git repository"),
+        ("wait_for", {"pid": 1, "seconds": 1}, "exactly one"),
+        ("wait_for", {"path": "/etc/shadow"}, "working folder"),
+    ],
+)
+async def test_a_bad_call_says_what_to_do_and_changes_nothing(
+    desk, thread, name, arguments, expected
+):
+    with pytest.raises(ToolError, match=expected):
+        await tool(desk, name, **arguments)
+    assert [await desk.run(each) for each in (tasks.unfinished, errands.all_open, waits.every)] == [
+        []
+    ] * 3
+
+
+async def test_a_workers_long_answer_wakes_its_caller_once_and_stays_reachable(desk, thread):
+    await tool(desk, "delegate", task="Count the sheep")
+    await ends(desk, desk.order, "Handed over.")
+    order, brief = await woken(desk, 2)
+    assert "Count the sheep" in brief and "reply" not in brief
+    await ends(desk, order, "x" * 16_000 + "the end")
+    for _ in range(2):
+        await desk.plan(2)
+    order, prompt = await woken(desk)
+    assert len(order.messages) == 1 and "[truncated" in prompt and "the end" not in prompt
+    assert await tool(desk, "read_answer", worker="c2", offset=16_000) == "the end"
+    await ends(desk, order, "A hundred.")
+    assert [each.splitlines()[0] for each in desk.replies(thread)] == ["Handed over.", "A hundred."]
+    assert (await desk.run(conversations.get, 2)).ended_at
+    assert "the end" in "".join([await desk.command("workers c2", channel=DM), *desk.said(DM)])
+
+
+@pytest.mark.parametrize(
+    ("outcome", "text", "why"),
+    [
+        ("answered", " ", "without a word"),
+        ("refused", "I will not.", "could not go on"),
+        ("failed", "oops", "broke off"),
+    ],
+)
+async def test_a_worker_that_gives_no_answer_is_reported(desk, thread, outcome, text, why):
+    await tool(desk, "delegate", task="Try")
+    await ends(desk, desk.order)
+    while await desk.run(errands.all_open):
+        desk.clock.ahead += 60
+        if isinstance(order := await desk.plan(2), Deliver):
+            await ends(desk, order, text, outcome)
+    prompt = (await woken(desk))[1]
+    assert "gave no answer" in prompt and why in prompt and len(desk.replies(thread)) == 1
+
+
+async def test_workers_are_bounded_and_have_no_more_rights_than_their_caller(desk, thread):
+    await tool(desk, "delegate", task="one", agent="bold")
+    assert desk.bot.roster.mode((await desk.begin(2)).conversation) == "default"
+    await tool(desk, "delegate", by=2, task="two")
+    assert desk.bot.roster.mode((await desk.begin(3)).conversation) == "default"
+    with pytest.raises(ToolError, match="2 deep"):
+        await tool(desk, "delegate", by=3, task="three")
+    await tool(desk, "delegate", task="three")
+    with pytest.raises(ToolError, match="3 workers are open"):
+        await tool(desk, "delegate", task="four")
+
+
+@pytest.mark.parametrize(("target", "told"), [("c2", True), ("c1", False)])
+async def test_a_stopped_worker_is_reported_unless_its_caller_is_stopped_too(
+    desk, thread, target, told
+):
+    await tool(desk, "delegate", task="Try")
+    await ends(desk, desk.order)
+    await desk.command(f"stop {target}", channel=DM)
+    assert await desk.run(errands.all_open) == []
+    assert isinstance(await desk.plan(), Deliver) == told
+
+
+async def test_a_persons_worker_answers_in_their_thread(desk):
+    await desk.command("!delegate bold: count the sheep", channel=DM)
+    await ends(desk, await desk.begin(), "A hundred.")
+    await desk.plan()
+    await desk.post()
+    assert desk.said(DM)[1] == "**count the sheep**\n\nA hundred.\nbold · c1"
+
+
+async def test_a_hook_can_answer_for_a_worker_and_the_first_answer_wins(desk, thread, api):
+    await tool(desk, "delegate", task="Try")
+    await ends(desk, desk.order)
+    await desk.begin(2)
+    said = [
+        ("nobody", "stray"),
+        ("memory-2", " "),
+        ("memory-2", "x" * 70_000),
+        ("memory-2", "first"),
+        ("memory-2", "second"),
+    ]
+    statuses = [
+        await api({"session_id": who, "text": text}, route="mod/answer") for who, text in said
+    ]
+    assert statuses == [204, 400, 413, 204, 204]
+    assert (
+        await api({"session_id": "memory-2", "text": "hi"}, token=None, route="mod/answer") == 401
+    )
+    assert (await woken(desk))[1].endswith("has answered:\n\nfirst")
+
+
+async def test_waits_end_with_their_file_their_process_their_time_or_their_deadline(
+    rig, desk, thread
+):
+    process = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    for what in (
+        {"path": "built"},
+        {"pid": process.pid},
+        {"seconds": 60},
+        {"path": "never", "deadline": 120},
+    ):
+        await tool(desk, "wait_for", **what, note="look")
+    await ends(desk, desk.order)
+    await desk.bot.watcher.step()
+    assert await desk.plan() == Wait()
+    for happen, expected in [
+        ((rig.workspace / "built").touch, "built exists. Your note was: look"),
+        (lambda: process.communicate(b"\n"), "has ended"),
+        (lambda: setattr(desk.clock, "ahead", 61), "the time has come"),
+        (lambda: setattr(desk.clock, "ahead", 121), "the deadline has passed"),
+    ]:
+        happen()
+        await desk.bot.watcher.step()
+        assert expected in await desk.answer(expected)
+    await desk.post()
+    assert desk.replies(thread)[1:] == ["the deadline has passed"], "only the last word is posted"
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("in 90 min do it", "2027-03-26 11:30"),
+        ("9:00 do it", "2027-03-27 08:00"),
+        ("at 2027-04-01 09:00 America/New_York do it", "2027-04-01 13:00"),
+        ("\u201c0 9 * * mon\u201d do it", "2027-03-29 07:00"),
+        ('"0 9 30 2 *" do it', "not a time"),
+        ("25:00 do it", "not a time"),
+        ("2020-01-01 09:00 do it", "has passed"),
+        ("09:00 Mars/Olympus do it", "not a time zone"),
+        ("tomorrow do it", "Say when"),
+    ],
+)
+def test_when_a_schedule_is_for(written, expected):
+    now = datetime.fromisoformat("2027-03-26 10:00Z").timestamp()
+    try:
+        found = terms(written, "Europe/Berlin", now)
+    except Unclear as error:
+        assert expected in str(error)
+    else:
+        assert (found.due_at, found.note) == (
+            datetime.fromisoformat(f"{expected}Z").timestamp(),
+            "do it",
+        )
+
+
+async def test_runs_missed_during_downtime_merge_into_one(desk):
+    assert "`w1`" in await desk.command('!schedule "0 * * * *" check the queue', channel=DM)
+    for _ in range(2):
+        desk.clock.ahead += 86400
+        await desk.bot.watcher.step()
+    assert (await desk.answer("All clear.")).count("check the queue") == 1
+    await desk.post()
+    assert desk.said(DM)[-1].startswith("All clear.")
+    await desk.command("unschedule w1", channel=DM)
+    assert await desk.run(waits.every) == []
+
+
+async def test_a_folder_that_is_no_repository_is_watched_too(tmp_path):
+    before = await workspace.state(tmp_path)
+    assert await workspace.state(tmp_path) == before
+    (tmp_path / "new").touch()
+    assert await workspace.state(tmp_path) != before
