@@ -8,11 +8,13 @@ import pytest
 
 from wakeline.agents.claude import ClaudeAgent
 from wakeline.agents.processes import MARKER, clear
-from wakeline.agents.session import Idle, Resumed, (
+from wakeline.agents.session import (
     Asked,
+    Idle,
     Profile,
     Prompt,
     Record,
+    Resumed,
     Step,
     Taken,
     Tool,
