@@ -48,8 +48,6 @@ class Stream:
                 self._running = True
             case {"type": "system", "subtype": "session_state_changed", "state": state}:
                 self._running = state != "idle"
-                if not self._running:
-                    yield Idle()
             case {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}:
                 self._background = bool(tasks)
             case {"type": "assistant"}:
@@ -63,6 +61,8 @@ class Stream:
         if self._dropped and not self._running:
             dropped = self._settle(self._dropped)
             yield Result(dropped, "failed", "Claude Code dropped the prompt without an answer.")
+        if frame.get("state") == "idle":
+            yield Idle()
 
     def _begin_steps(self, frame: Json) -> Iterator[Step]:
         for call in blocks(frame, "tool_use"):

@@ -7,7 +7,7 @@ import pytest
 from wakeline.agents.claude import ClaudeAgent
 from wakeline.agents.claude.gate import Gate
 from wakeline.agents.claude.stream import Stream
-from wakeline.agents.session import Profile, Record, Result, Taken
+from wakeline.agents.session import Idle, Profile, Record, Result, Taken
 
 OURS = frozenset({"ours"})
 ANSWERED = Record("taken", Result(OURS, "answered", "Yes."))
@@ -97,8 +97,9 @@ async def test_a_transcript_that_cannot_be_read_is_unknown(agent, transcript):
 )
 def test_a_delivery_that_was_taken_gets_exactly_one_result(agent, host, frames, outcome):
     stream = Stream(agent.profile, Gate(agent.profile, host, "marker"), spent=0)
-    taken, result = (
+    taken, result, *rest = (
         each for frame in [lifecycle("started"), *frames] for each in stream.hear(frame)
     )
     assert (taken, result.deliveries, result.outcome) == (Taken("ours"), OURS, outcome)
     assert not stream.busy
+    assert rest in ([], [Idle()])

@@ -157,6 +157,8 @@ async def test_a_prompt_waits_for_a_turn_that_the_agent_began_by_itself(claude, 
     assert await talk.next() == Taken(delivery)
     assert await talk.next() == Result(frozenset({delivery}), "answered", "Your answer.")
     assert await claude.recorded(talk, first)
+    await until(lambda: talk.rhythm[-1] == "Idle")
+    assert talk.rhythm.count("Resumed") == 1
 
 
 async def test_what_a_subagent_says_is_no_result(claude):
