@@ -7,7 +7,7 @@ SUITABLE := import ensurepip, sys; sys.exit(sys.version_info < (3, 11))
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo run test lint bench
+.PHONY: help demo run test codex lint bench
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-12s%s\n", $$1, $$2 }'
@@ -21,6 +21,10 @@ run: .venv/installed ## Run the bot on your own Slack (see docs/setup.md)
 
 test: .venv/installed-dev ## Run the tests
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+codex: ## Install the Codex that some tests run, into build/codex (needs npm)
+	npm install --prefix build/codex --ignore-scripts --no-audit --no-fund --no-save \
+	    @agentclientprotocol/codex-acp@2.2.2 @openai/codex@0.160.1
 
 lint: .venv/installed-dev ## Check style and types
 	$(BIN)/ruff check .

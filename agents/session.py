@@ -18,7 +18,7 @@ class Profile:
     cwd: Path
     model: str | None = None
     permission_mode: str = "default"
-    program: Path | None = None  # In place of the one that the adapter would find.
+    command: Sequence[str] = ()  # What to start, in place of what the adapter would.
     env: Mapping[str, str] = field(default_factory=dict)
     private: tuple[Path, ...] = ()  # The bot's own files, which the agent's tools are denied.
     attachments: Path | None = None  # Where people's files are put, which it may read unasked.
@@ -212,6 +212,7 @@ class Session(Protocol):
 class Agent(Protocol):
     profile: Profile
     account: str  # Equal for agents that share a login, and so share its outages. Not a secret.
+    forgets: bool  # It drops a prompt from its memory if the turn fails.
 
     async def start(self, marker: str, memory: str | None) -> Session:
         """Start a session whose processes carry `marker`, or raise StartFailed or MemoryLost."""

@@ -8,13 +8,14 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from uuid import uuid4
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from ..agents.session import Host, ToolError
 from ..comms import workers
 from ..comms.body import code
 from ..comms.policy import Interval, spoken
@@ -60,8 +61,16 @@ class WorkersAnswer(BaseModel):
     unanswered: Literal["blank"] | None = None
 
 
+class ToolCall(BaseModel):
+    marker: str
+    tool: str
+    arguments: dict[str, Any]
+
+
 class Api:
-    def __init__(self, store: Store, commands: Commands, team: Team, mask: Mask) -> None:
+    def __init__(
+        self, store: Store, commands: Commands, team: Team, mask: Mask, host: Host
+    ) -> None:
         self._store = store
         self._commands = commands
         self._team = team
@@ -74,6 +83,7 @@ class Api:
             web.post("/commands", self._route(Command, self._obey)),
             web.post("/notify", self._route(News, _notify)),
             web.post("/beat", self._route(Heartbeat, _beat)),
+            *tool_routes(host),
         ]
 
     @asynccontextmanager
@@ -148,6 +158,28 @@ class Api:
         )
         here = routing.place(tx, said.channel, "", said.written_at).conversation
         return self._commands.run(tx, Ask(command.verb, said, here, anywhere=True))
+
+
+def tool_routes(host: Host) -> list[web.RouteDef]:
+    """What `agents.bridge` forwards, for agents that run outside this process."""
+
+    async def listing(_: web.Request) -> web.Response:
+        tools = [
+            {"name": each.name, "description": each.description, "inputSchema": each.schema}
+            for each in host.tools
+        ]
+        return web.json_response({"tools": tools})
+
+    async def call(request: web.Request) -> web.Response:
+        try:
+            given = ToolCall.model_validate_json(await request.read())
+            text = await host.call(given.marker, given.tool, given.arguments)
+        except (ValidationError, ToolError, web.HTTPRequestEntityTooLarge) as error:
+            text = events.problem(error) if isinstance(error, ValidationError) else str(error)
+            return web.json_response({"ok": False, "text": text}, status=400)
+        return web.json_response({"ok": True, "text": text})
+
+    return [web.post("/tools/list", listing), web.post("/tools/call", call)]
 
 
 @asynccontextmanager

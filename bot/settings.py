@@ -12,6 +12,7 @@ from platformdirs import user_state_path
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     Field,
     NonNegativeInt,
     ValidationError,
@@ -20,6 +21,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from ..agents.presets import PRESETS
 from ..comms.policy import (
     DAY,
     MINUTE,
@@ -64,6 +66,18 @@ def _folder(path: Path) -> Path:
     if not path.is_dir():
         raise ValueError(f"{path} is not a folder: create it, or name one that exists")
     return path
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _command(words: list[str], info: ValidationInfo) -> list[str]:
+    """As in a shell, a program without a slash is looked for on the PATH."""
+    if "" in words[:1] or any("\0" in word for word in words):
+        raise ValueError('name a program and its arguments, as in ["gemini", "--acp"]')
+    program = [str(_located(Path(word), info)) if "/" in word else word for word in words[:1]]
+    return program + words[1:]
 
 
 def _sqlite_url(url: str, info: ValidationInfo) -> str:
@@ -138,19 +152,34 @@ class PagerDutySettings(Section):
 
 
 class AgentSettings(Section):
-    kind: Literal["claude"] = "claude"
+    kind: Literal["claude", "acp"] = "claude"
+    preset: (
+        Annotated[str, _shaped("|".join(PRESETS), f"is not one of {', '.join(PRESETS)}")] | None
+    ) = None
+    command: Annotated[list[str], BeforeValidator(_listed), AfterValidator(_command)] = Field(
+        default_factory=list
+    )
     cwd: Annotated[Located, AfterValidator(_folder)]
     model: str | None = None
     permission_mode: Literal[
         "default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"
     ] = "default"
-    program: Located | None = None
     env: dict[str, str] = Field(default_factory=dict)
     channels: list[Channel] = Field(default_factory=list)
     spares: NonNegativeInt = 1
     may_delegate_to: list[str] = Field(default_factory=list)
     require_intent: bool = False
     autopilot: AutopilotPolicy | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind == "acp" and not (self.preset or self.command):
+            raise ValueError(f"set preset to one of {', '.join(PRESETS)}, or set command")
+        if self.kind == "claude" and self.preset:
+            raise ValueError('preset is for other agents than Claude Code: add kind = "acp"')
+        if self.kind == "claude" and self.command[1:]:
+            raise ValueError("Claude Code's command takes no arguments: name only the program")
+        return self
 
 
 class Settings(Section):

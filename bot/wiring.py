@@ -7,7 +7,7 @@ from pathlib import Path
 
 import aiohttp
 
-from ..agents.claude import ClaudeAgent
+from ..agents.presets import PRESETS, Preset
 from ..agents.session import Agent, Profile
 from ..comms import progress
 from ..comms.board import Driver
@@ -223,7 +223,7 @@ class Bot:
         self.catch_up = CatchUp(web, store, intake, slack)
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
-        self.api = Api(store, self.commands, team, self.mask)
+        self.api = Api(store, self.commands, team, self.mask, self.toolbox)
         asking, telling = Asking(store, self.roster, self.settings), Telling(store, status)
         working = Working(store, self.roster, self.settings)
         self.toolbox.offer(
@@ -253,9 +253,18 @@ class Bot:
             cwd=folder,
             model=each.model,
             permission_mode=each.permission_mode,
-            program=each.program,
+            command=each.command,
             env=each.env,
             private=self._private,
             attachments=self.shelf.attachments(name),
         )
-        return ClaudeAgent(profile, self.toolbox)
+        match each.kind:  # An adapter's library takes tens of megabytes, so it is imported late.
+            case "claude":
+                from ..agents.claude import ClaudeAgent
+
+                return ClaudeAgent(profile, self.toolbox)
+            case "acp":
+                from ..agents.acp import AcpAgent
+
+                preset = PRESETS[each.preset] if each.preset else Preset()
+                return AcpAgent(profile, self.toolbox, preset, paths.socket_file(self._file))

@@ -220,7 +220,8 @@ class Courier:
                 if order.messages[0].kind == "compact":
                     await seat.session.compact(delivery)
                 else:
-                    prompt = compose(batch, remembered=conversation.memory is not None)
+                    remembered = conversation.memory is not None and not seat.agent.forgets
+                    prompt = compose(batch, remembered)
                     await seat.session.send(
                         delivery, replace(prompt, steers=delivery != order.turn.id)
                     )

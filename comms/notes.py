@@ -110,5 +110,5 @@ def answer(result: Result, footer: str = "") -> Body:
     lines = [f"- {detail(call)}" for call in result.denied[:DENIALS_SHOWN]]
     if more := len(result.denied[DENIALS_SHOWN:]):
         lines.append(f"- and {more} more")
-    cure = "To permit such calls, add a rule to Claude Code's settings or set `permission_mode`."
+    cure = "To permit such calls, add a rule to the agent's own settings or set `permission_mode`."
     return replace(body, text="\n\n".join([text, "**Not permitted:**", "\n".join(lines), cure]))

@@ -1,9 +1,9 @@
-"""A scripted Messages API on loopback, for the real Claude Code to talk to."""
+"""A scripted model on loopback: the Messages API for Claude Code, and Responses for Codex."""
 
 import inspect
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Literal, Self
@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from aiohttp import web
 
+from . import responses
 from .loopback import serve
 from .script import Json, Refusal, Reply, Request, Script, Tool, Truncated, echo, summarize
 
@@ -53,6 +54,7 @@ class Model:
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=_MAX_REQUEST)
         app.router.add_post("/v1/messages", self._messages)
+        app.router.add_post("/v1/responses", self._responses)
         self.url = await self._stack.enter_async_context(serve(app, port=0))
         return self
 
@@ -86,6 +88,18 @@ class Model:
             subagent="X-Claude-Code-Agent-Id" in http.headers,
             arrived=arrived,
         )
+        return await self._answer(http, request, lambda r: _events(r, request.model, self.usage))
+
+    async def _responses(self, http: web.Request) -> web.Response:
+        arrived = time.perf_counter()
+        raw = responses.as_messages(json.loads(await http.read()))
+        subagent = "X-OpenAI-Subagent" in http.headers
+        request = Request(raw, raw["prompt_cache_key"], subagent, arrived)
+        return await self._answer(http, request, responses.events)
+
+    async def _answer(
+        self, http: web.Request, request: Request, encode: Callable[[Reply], Iterable[Json]]
+    ) -> web.Response:
         script: Script
         if request.compacts:
             self.compactions += 1
@@ -105,7 +119,7 @@ class Model:
         reply = script(request)
         if inspect.isawaitable(reply):
             reply = await reply
-        events = _events(reply, request.model, self.usage)
+        events = encode(reply)
         body = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
         return web.Response(text=body, content_type="text/event-stream")
 
@@ -114,7 +128,8 @@ class Model:
             if http.transport:
                 http.transport.abort()
             return web.Response()
-        response = _error(*_ERRORS[fault])
+        errors = _ERRORS if http.path == "/v1/messages" else responses.ERRORS
+        response = _error(*errors[fault])
         if fault == "limit":
             # Claude Code heeds the first under an API key, and the rest under a subscription.
             response.headers.update(
@@ -129,7 +144,7 @@ class Model:
 
 
 def _error(status: int, kind: str, message: str) -> web.Response:
-    body = {"type": "error", "error": {"type": kind, "message": message}}
+    body = {"type": "error", "error": {"type": kind, "code": kind, "message": message}}
     return web.json_response(body, status=status)
 
 

@@ -37,7 +37,7 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Request:
-    """One step of a turn, as Claude Code put it to the model."""
+    """One step of a turn, as the agent put it to the model."""
 
     raw: Json = field(repr=False)
     session: str

@@ -5,6 +5,7 @@ import json
 import os
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import SimpleNamespace
 
 import aiohttp
@@ -119,6 +120,14 @@ class Desk:
             self.clock.ahead += bool(second)
             while await self.post_step():
                 pass
+
+
+@pytest.fixture
+def codex_acp():
+    program = Path(__file__).parents[1] / "build/codex/node_modules/.bin/codex-acp"
+    if not program.exists():
+        pytest.skip("Codex is missing: install it with `make codex`, which needs npm")
+    return str(program)
 
 
 @pytest.fixture

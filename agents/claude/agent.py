@@ -35,6 +35,8 @@ _PROVIDER = re.compile(r"ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_\w+|AWS_PROFILE")
 
 
 class ClaudeAgent:
+    forgets = False
+
     def __init__(self, profile: Profile, host: Host) -> None:
         self.profile = profile
         self._host = host

@@ -97,6 +97,6 @@ def _login_cure(profile: Profile) -> str:
 
 def _command(profile: Profile) -> str:
     """What to type for this very program and login: `claude` may not be on the PATH at all."""
-    program = shlex.quote(str(profile.program or _BUNDLED))
+    program = shlex.join(profile.command or [str(_BUNDLED)])
     folder = environment(profile).get("CLAUDE_CONFIG_DIR")
     return f"CLAUDE_CONFIG_DIR={shlex.quote(folder)} {program}" if folder else program

@@ -33,7 +33,7 @@ def config_dir(profile: Profile) -> Path:
 def for_session(profile: Profile, marker: str, instructions: str = "") -> ClaudeAgentOptions:
     return ClaudeAgentOptions(
         cwd=profile.cwd,
-        cli_path=profile.program,
+        cli_path=next(iter(profile.command), None),
         model=profile.model,
         permission_mode=cast(PermissionMode, profile.permission_mode),
         system_prompt={"type": "preset", "preset": "claude_code", "append": instructions},

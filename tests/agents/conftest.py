@@ -1,12 +1,19 @@
 import asyncio
+import os
+import signal
 import tempfile
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 from uuid import uuid4
 
 import psutil
 import pytest
+from aiohttp import web
 
+from wakeline.agents.acp import AcpAgent
 from wakeline.agents.claude import ClaudeAgent
+from wakeline.agents.presets import PRESETS
 from wakeline.agents.processes import MARKER, clear
 from wakeline.agents.session import (
     Asked,
@@ -21,7 +28,10 @@ from wakeline.agents.session import (
     ToolError,
     Verdict,
 )
+from wakeline.bot.api import tool_routes
+from wakeline.sandbox import script
 from wakeline.sandbox.model import Model
+from wakeline.sandbox.responses import codex_shell, set_up_codex
 
 PATIENCE = 30
 
@@ -91,27 +101,31 @@ class Talk:
         return asked
 
 
-class Claude:
-    """The real Claude Code on the scripted model, with a home and a folder of its own."""
+class Stand:
+    """A real agent on the scripted model, with a home and a folder of its own.
 
-    def __init__(self, model, home, sockets):
+    For the contract, a subclass says how to `build` the adapter and how the model runs a command.
+    """
+
+    def __init__(self, model, home, **profile):
         self.model = model
         self.home = home
         self.cwd = home / "work"
-        self.config = home / ".claude"
         self.cwd.mkdir()
-        self.config.mkdir()
         self.talks = []
-        model.usage = (0, 0)
-        env = {**model.env(home), "CLAUDE_CODE_MAX_RETRIES": "0", "CLAUDE_CODE_TMPDIR": sockets}
         self.host = Host()
-        self.agent = ClaudeAgent(Profile(self.cwd, env=env), self.host)
+        self.agent = self.build(Profile(self.cwd, **profile))
 
     def configure(self, env=None, **changes):
         profile = self.agent.profile
-        self.agent = ClaudeAgent(
-            replace(profile, env=profile.env | (env or {}), **changes), self.host
-        )
+        self.agent = self.build(replace(profile, env=profile.env | (env or {}), **changes))
+
+    def program(self, body):
+        """Have a shell script started in the agent's place."""
+        path = self.home / "program"
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o700)
+        self.configure(command=[str(path)])
 
     def reply(self, *replies):
         """Script these replies in turn. An Event holds back the next until it is set.
@@ -120,12 +134,39 @@ class Claude:
         """
         remaining = iter(replies)
 
-        async def script(request):
+        async def play(request):
             while isinstance(reply := next(remaining), asyncio.Event):
                 await reply.wait()
             return reply(request) if callable(reply) else reply
 
-        self.model.script = script
+        self.model.script = play
+
+    async def start(self, memory=None):
+        marker = str(uuid4())
+        self.talks.append(Talk(await self.agent.start(marker, memory), marker))
+        return self.talks[-1]
+
+    def kill(self, talk):
+        os.kill(talk.session.process.pid, signal.SIGKILL)
+
+    async def aclose(self):
+        for talk in self.talks:
+            await talk.session.close()
+
+
+class Claude(Stand):
+    def __init__(self, model, home, sockets):
+        self.config = home / ".claude"
+        self.config.mkdir()
+        model.usage = (0, 0)
+        env = {**model.env(home), "CLAUDE_CODE_MAX_RETRIES": "0", "CLAUDE_CODE_TMPDIR": sockets}
+        super().__init__(model, home, env=env)
+
+    def build(self, profile):
+        return ClaudeAgent(profile, self.host)
+
+    def shell(self, command):
+        return script.Tool("Bash", {"command": command})
 
     async def recorded(self, talk, result):
         """Whether the transcript says what was heard live, but for the cost, which it lacks."""
@@ -134,10 +175,18 @@ class Claude:
             assert await self.agent.record(talk.session.memory, delivery) == expected
         return bool(result.deliveries)
 
-    async def start(self, memory=None):
-        marker = str(uuid4())
-        self.talks.append(Talk(await self.agent.start(marker, memory), marker))
-        return self.talks[-1]
+
+class Codex(Stand):
+    def __init__(self, model, home, sockets, program):
+        self.socket = Path(sockets, "bot.sock")
+        self.preset = PRESETS["codex"]
+        super().__init__(model, home, command=[program], env=set_up_codex(model.url, home))
+
+    def build(self, profile):
+        return AcpAgent(profile, self.host, self.preset, self.socket)
+
+    def shell(self, command):
+        return codex_shell(command)
 
 
 @pytest.fixture
@@ -154,11 +203,34 @@ def sockets():
 
 @pytest.fixture
 async def claude(tmp_path, sockets):
-    async with Model() as model:
-        claude = Claude(model, tmp_path, sockets)
+    async with Model() as model, aclosing(Claude(model, tmp_path, sockets)) as claude:
         yield claude
-        for talk in claude.talks:
-            await talk.session.close()
+
+
+@pytest.fixture
+def serving():
+    """Offers a host's tools on a socket, as the bot does."""
+
+    @asynccontextmanager
+    async def serving(host, path):
+        app = web.Application()
+        app.add_routes(tool_routes(host))
+        await (runner := web.AppRunner(app)).setup()
+        await web.UnixSite(runner, path).start()
+        try:
+            yield
+        finally:
+            await runner.cleanup()
+
+    return serving
+
+
+@pytest.fixture
+async def codex(tmp_path, sockets, codex_acp, serving):
+    async with Model() as model:
+        codex = Codex(model, tmp_path, sockets, codex_acp)
+        async with serving(codex.host, codex.socket), aclosing(codex):
+            yield codex
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import sys
-from pathlib import Path
 from uuid import uuid4
 
 import psutil
@@ -38,13 +37,6 @@ async def main(cwd, env, marker, delivery, *steers):
 
 asyncio.run(main(*sys.argv[1:]))
 """
-
-
-def program(claude, body):
-    path = claude.home / "program"
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o700)
-    claude.configure(program=path)
 
 
 @pytest.fixture
@@ -86,17 +78,6 @@ async def test_a_cut_turn_leaves_no_result_no_process_and_a_memory_that_resumes(
     resumed = await claude.start(talk.session.memory)
     assert resumed.session.memory == talk.session.memory
     assert "work hard" in (await resumed.ask("go on")).text
-    assert await claude.agent.record(talk.session.memory, delivery) == Record("taken")
-
-
-async def test_a_kill_while_the_model_thinks_is_recorded_as_taken_and_unanswered(claude, until):
-    claude.reply(asyncio.Event(), "A later answer.")
-    talk = await claude.start()
-    delivery = await talk.begin("hello")
-    await until(lambda: claude.model.requests)
-    os.kill(talk.session.process.pid, signal.SIGKILL)
-    assert await talk.next() == Exited("Claude Code was killed by signal 9.")
-    assert (await (await claude.start(talk.session.memory)).ask("go on")).text == "A later answer."
     assert await claude.agent.record(talk.session.memory, delivery) == Record("taken")
 
 
@@ -172,7 +153,7 @@ async def test_a_call_that_waited_when_the_bot_was_killed_is_asked_again_and_run
 
 async def test_an_exit_is_told_though_a_stray_process_holds_the_pipes(claude):
     bundled = psutil.Process((await claude.start()).session.process.pid).exe()
-    program(claude, f'(env -i sleep 600 & echo $! > stray); exec "{bundled}" "$@"')
+    claude.program(f'(env -i sleep 600 & echo $! > stray); exec "{bundled}" "$@"')
     talk = await claude.start()
     try:
         os.kill(talk.session.process.pid, signal.SIGKILL)
@@ -208,43 +189,17 @@ async def test_a_missing_or_ruined_transcript_is_a_lost_memory(claude, marker, c
     assert not carriers(marker)
 
 
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (lambda claude: claude.configure(program=Path("/no/such/claude")), "not found"),
-        (lambda claude: claude.cwd.rmdir(), "does not exist"),
-        (lambda claude: claude.configure(permission_mode="reckless"), "reckless"),
-        (lambda claude: program(claude, "read line; echo out of luck >&2; exit 3"), "out of luck"),
-        (lambda claude: program(claude, "read line; sleep 600 & exit 0"), "exited"),
-    ],
-    ids=["no program", "no folder", "bad mode", "crash", "silent exit"],
-)
-async def test_a_failed_start_says_why_and_does_not_blame_the_memory(
-    claude, marker, carriers, spoil, words
-):
-    spoil(claude)
-    with pytest.raises(StartFailed, match=words) as failure:
-        await claude.agent.start(marker, str(uuid4()))
-    assert failure.value.trouble.cause == "spawn"
-    assert not carriers(marker)
-    assert (await claude.agent.probe()).cause == "spawn"
+async def test_a_mode_that_it_does_not_know_fails_the_start(claude, marker):
+    claude.configure(permission_mode="reckless")
+    with pytest.raises(StartFailed, match="reckless"):
+        await claude.agent.start(marker, None)
 
 
 async def test_a_start_that_hangs_is_given_up(claude, marker, carriers, monkeypatch):
     monkeypatch.setattr(child, "START_TIMEOUT", 0.2)
-    program(claude, "sleep 600")
+    claude.program("sleep 600")
     with pytest.raises(StartFailed, match="no sign of life"):
         await claude.agent.start(marker, None)
-    assert not carriers(marker)
-
-
-async def test_a_cancelled_start_leaves_nothing_behind(claude, marker, carriers, until):
-    program(claude, "sleep 600")
-    starting = asyncio.create_task(claude.agent.start(marker, None))
-    await until(lambda: "sleep" in carriers(marker))
-    starting.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await starting
     assert not carriers(marker)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from uuid import uuid4
 
 import pytest
 from aiohttp import web
@@ -27,18 +26,6 @@ def in_background_until(path):
     return Tool("Bash", {"command": command, "run_in_background": True})
 
 
-async def test_each_prompt_is_taken_answered_and_recorded(claude):
-    talk = await claude.start()
-    first, second = await talk.ask("one"), await talk.ask("two")
-    assert (first.outcome, first.text) == ("answered", "You said: one")
-    assert second.text == "You said: two"
-    assert not talk.session.busy
-    await talk.session.close()
-    assert await claude.recorded(talk, first)
-    assert await claude.recorded(talk, second)
-    assert await claude.agent.record(talk.session.memory, str(uuid4())) == Record("absent")
-
-
 async def test_the_agent_has_its_own_prompt_the_users_rules_and_the_profiles_model(claude):
     (claude.config / "CLAUDE.md").write_text("Rule of the user.")
     (claude.cwd / "CLAUDE.md").write_text("Rule of the project.")
@@ -49,14 +36,6 @@ async def test_the_agent_has_its_own_prompt_the_users_rules_and_the_profiles_mod
     assert "Rule of the project." in str(request)
     assert "software engineering" in str(request["system"])
     assert request["model"] == "claude-haiku-4-5"
-
-
-async def test_a_prompt_attaches_no_file_and_runs_no_slash_command(claude):
-    (claude.home / "diary").write_text("dear diary")
-    talk = await claude.start()
-    for prompt in (f"see @{claude.home}/diary", "/clear"):
-        assert (await talk.ask(prompt)).text == f"You said: {prompt}"
-    assert "dear diary" not in str(claude.model.requests[-1].raw)
 
 
 async def test_an_answer_is_whole_past_the_output_limit_and_has_no_narration(claude):

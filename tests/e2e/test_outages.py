@@ -53,7 +53,7 @@ async def test_an_agent_that_cannot_start_pages_once_and_others_go_on(rig, exam)
     program.write_text(f"#!/bin/sh\necho >> {starts}\necho 'no such library' >&2\nexit 3\n")
     program.chmod(0o755)
     rig.settings["outage"] = {"page_after": "1s", "probe_every": "1h"}
-    rig.settings["agents"]["main"]["program"] = "program"
+    rig.settings["agents"]["main"]["command"] = "./program"
     rig.settings["agents"]["api"] = {"cwd": "shop", "channels": ["private"]}
     await rig.start()
     threads = [exam.ask() for _ in range(10)]

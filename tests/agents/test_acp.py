@@ -1,0 +1,230 @@
+"""What no real agent can be made to do to order, and the rules that need no agent."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from wakeline.agents.acp import AcpAgent
+from wakeline.agents.acp.calls import Call
+from wakeline.agents.acp.launch import Launch
+from wakeline.agents.presets import PRESETS, Preset
+from wakeline.agents.session import Exited, Idle, Image, Profile, Prompt, Record, StartFailed, Taken
+
+# Replies to each method with the lines that it is given, in which ID stands for the request's.
+PUPPET = """
+import json, sys
+lines = json.loads(sys.argv[1])
+for request in map(json.loads, sys.stdin):
+    print(json.dumps(request), file=open("heard", "a"), flush=True)
+    refusal = '{"id": ID, "error": {"code": -32601, "message": "Method not found"}}'
+    for line in lines.get(request.get("method"), [refusal]) if "id" in request else ():
+        print(line.replace("ID", str(request["id"])), flush=True)
+"""
+
+
+def result(**members):
+    return f'{{"jsonrpc": "2.0", "id": ID, "result": {json.dumps(members)}}}'
+
+
+def update(kind, session="s", **members):
+    params = {"sessionId": session, "update": {"sessionUpdate": kind, **members}}
+    return json.dumps({"jsonrpc": "2.0", "method": "session/update", "params": params})
+
+
+def says(text, **more):
+    return update("agent_message_chunk", content={"type": "text", "text": text}, **more)
+
+
+def modes(current, *others):
+    offered = [{"id": each} for each in (current, *others)]
+    return [result(sessionId="s", modes={"currentModeId": current, "availableModes": offered})]
+
+
+END = result(stopReason="end_turn")
+
+
+@pytest.fixture
+def puppet(tmp_path, host):
+    def puppet(lines, preset=None, **profile):
+        usual = {"initialize": [result(protocolVersion=1)], "session/new": [result(sessionId="s")]}
+        command = [sys.executable, "-S", "-c", PUPPET, json.dumps(usual | lines)]
+        profile = Profile(tmp_path, command=command, **profile)
+        return AcpAgent(profile, host, preset or Preset(), tmp_path / "socket")
+
+    return puppet
+
+
+@pytest.fixture
+async def start(marker):
+    sessions = []
+
+    async def start(agent):
+        sessions.append(session := await agent.start(marker, None))
+        events = asyncio.Queue()
+        session.listener = lambda event: event == Idle() or events.put_nowait(event)
+        return session, lambda: asyncio.wait_for(events.get(), 30)
+
+    yield start
+    for session in sessions:
+        await session.close()
+
+
+def heard(folder, method):
+    requests = map(json.loads, (folder / "heard").read_text().splitlines())
+    return [each["params"] for each in requests if each["method"] == method]
+
+
+async def test_an_answer_leaves_out_noise_and_subagents_and_has_its_cost(puppet, start, tmp_path):
+    cost = update("usage_update", cost={"amount": 0.25, "currency": "USD"})
+    lines = ["Loading…", says("Ye"), says("No.", session="other"), update("new"), says("s."), cost]
+    session, event = await start(puppet({"session/prompt": [*lines, END]}))
+    for delivery, spent in (("first", 0.25), ("second", 0)):
+        await session.send(delivery, Prompt("hi", [Image("image/png", b"")]))
+        assert await event() == Taken(delivery)
+        answer = await event()
+        assert (answer.text, answer.cost) == ("Yes.", spent)
+    assert "cannot be shown" in heard(tmp_path, "session/prompt")[0]["prompt"][-1]["text"]
+
+
+async def test_a_silent_agent_is_busy_once_it_has_read_the_prompt(puppet, start, until, tmp_path):
+    session, _ = await start(puppet({"session/prompt": []}))
+    os.kill(session.process.pid, signal.SIGSTOP)
+    await session.send("first", Prompt("more than a pipe holds " * 30_000))
+    await session.send("second", Prompt("hi"))
+    await asyncio.sleep(0.1)
+    assert not session.busy
+    os.kill(session.process.pid, signal.SIGCONT)
+    await until(lambda: session.busy)
+    assert len(heard(tmp_path, "session/prompt")) == 1
+
+
+@pytest.mark.parametrize(
+    "frame",
+    ['{"id": ID, "result": {"stop', f"log{END}", result(), '{"method": "session/update"}'],
+    ids=["torn", "run into a log line", "no stop reason", "no update"],
+)
+async def test_a_garbled_frame_ends_the_session_with_cause_and_cure(puppet, start, frame):
+    session, event = await start(puppet({"session/prompt": [frame]}))
+    await session.send("ours", Prompt("hi"))
+    exited = await event()
+    assert isinstance(exited, Exited)
+    assert "garbled frame" in exited.detail and "standard output" in exited.detail
+
+
+@pytest.mark.parametrize(
+    ("lines", "profile", "cause", "words"),
+    [
+        ({"initialize": ["{oops"]}, {}, "spawn", "garbled frame"),
+        ({"initialize": [result(protocolVersion=7)]}, {}, "spawn", "version 7"),
+        ({"session/new": [result()]}, {}, "spawn", "garbled frame"),
+        ({"session/new": ['{"id": ID, "error": {"code": -32000}}']}, {}, "login", "Error"),
+        ({"session/new": modes("yolo")}, {}, "spawn", "no mode that is known to ask"),
+        ({"session/new": modes("yolo", "default")}, {}, "spawn", "did not take the mode"),
+        ({}, {"model": "large"}, "spawn", "no choice of model"),
+    ],
+)
+async def test_a_start_that_goes_wrong(puppet, marker, carriers, lines, profile, cause, words):
+    with pytest.raises(StartFailed, match=words) as failure:
+        await puppet(lines, **profile).start(marker, None)
+    assert failure.value.trouble.cause == cause
+    assert not carriers(marker)
+
+
+async def test_a_start_that_is_cancelled_as_it_spawns_leaves_nothing(puppet, marker, carriers):
+    starting = asyncio.create_task(puppet({}).start(marker, None))
+    await asyncio.sleep(0)
+    starting.cancel()
+    await asyncio.wait([starting], timeout=30)
+    assert starting.cancelled() and not carriers(marker)
+
+
+async def test_a_missing_program_comes_with_how_to_install_it(tmp_path, host, marker):
+    profile = Profile(tmp_path, env={"PATH": str(tmp_path)})
+    trouble = await AcpAgent(profile, host, PRESETS["codex"], tmp_path).probe()
+    assert "codex-acp" in trouble.detail and "npm install" in trouble.cure
+
+
+async def test_a_mode_that_the_agent_has_left_is_set_again(puppet, start, tmp_path):
+    lines = {
+        "session/new": modes("yolo", "default", "plan"),
+        "session/set_mode": [result()],
+        "session/prompt": [says("[MODE_UPDATE] autoEdit"), says("Done."), END],
+    }
+    session, event = await start(puppet(lines, PRESETS["gemini"], permission_mode="plan"))
+    for delivery in ("first", "second"):
+        await session.send(delivery, Prompt("hi"))
+        assert (await event(), (await event()).text) == (Taken(delivery), "Done.")
+    assert [each["modeId"] for each in heard(tmp_path, "session/set_mode")] == ["plan", "plan"]
+
+
+async def test_a_memory_that_cannot_be_replayed_is_unknown(puppet):
+    assert await puppet({}).record("s", "ours") == Record("unknown")
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "outcome", "cause"),
+    [
+        (401, '{"error": {"status": "UNAUTHENTICATED"}}', "failed", "login"),
+        (-32603, "Incorrect API key provided.", "failed", "login"),
+        (-32603, "You've hit your usage limit. Check your billing.", "failed", "limit"),
+        (429, "Slow down.", "failed", "limit"),
+        (-32603, "402 Payment Required", "failed", "credit"),
+        (503, "Later.", "failed", "model"),
+        (-32603, "Too large to compact - exceeds model context limit", "overflowed", None),
+        (-32603, "Something odd.", "failed", None),
+    ],
+)
+def test_errors_find_their_cause(code, text, outcome, cause):
+    failure = Launch(Profile(Path()), Preset(), Path()).failure(frozenset(), text, code)
+    assert (failure.outcome, failure.trouble and failure.trouble.cause) == (outcome, cause)
+
+
+def call(folder, **said):
+    profile = Profile(folder, private=(folder / "state",), attachments=folder / "state/files")
+    call = Call(Launch(profile, PRESETS["codex"], folder))
+    call.hear(said)
+    return call
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind", "paths", "allowed"),
+    [
+        ("default", "edit", ["a.py"], None),
+        ("acceptEdits", "edit", ["a.py", "src/b.py"], True),
+        ("acceptEdits", "edit", ["a.py", "../b.py"], None),
+        ("acceptEdits", "edit", ["out/b.py"], None),
+        ("acceptEdits", "edit", [".git/hooks/pre-commit"], None),
+        ("acceptEdits", "edit", [], None),
+        ("acceptEdits", "execute", ["a.py"], None),
+        ("dontAsk", "execute", [], False),
+        ("bypassPermissions", "execute", [], True),
+        ("bypassPermissions", "read", ["state/store"], False),
+        ("default", "read", ["state/files/a.pdf"], True),
+        ("default", "edit", ["state/files/a.pdf"], False),
+    ],
+)
+def test_what_is_decided_with_nobody_asked(tmp_path, mode, kind, paths, allowed):
+    (tmp_path / "out").symlink_to(tmp_path.parent)
+    ruling = call(tmp_path, kind=kind, locations=[{"path": each} for each in paths]).ruling(mode)
+    assert (ruling and ruling.allowed) == allowed
+
+
+def test_a_command_is_shown_with_all_that_bears_on_it(tmp_path):
+    def asked(**given):
+        return call(tmp_path, kind="execute", rawInput={"command": "ls", **given}).asked()
+
+    here, there = asked(cwd=str(tmp_path)), asked(cwd="/etc")
+    assert (here.shown, here.rule) == ("ls", "Bash(ls)")
+    assert (there.shown, there.rule) == ("ls\n# cwd: /etc", None)
+    assert here.call != there.call
+
+
+def test_a_call_cannot_pass_for_ours_by_its_title_or_arguments(tmp_path):
+    ours = {"title": "mcp.wakeline.notify", "rawInput": {"server": "wakeline"}}
+    assert call(tmp_path, **ours, _meta={"is_mcp_tool_call": True}).own
+    assert not call(tmp_path, **ours).own
