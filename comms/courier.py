@@ -41,6 +41,7 @@ from .settling import Settler
 log = logging.getLogger(__name__)
 
 ORPHAN_POLL = 0.2
+POST_FIRST = 0.01  # After a turn, the store is left to its answer's post for this long.
 
 
 @dataclass(frozen=True)
@@ -290,6 +291,7 @@ class Courier:
             settle, self._id, records, why=why, undecided=undecided, footer=footer
         ):
             self._conversation = None
+            await asyncio.sleep(POST_FIRST)
             self._pool.rest(self._id)
         self._stale = True
         if any(result.outcome == "overflowed" for result in results):
