@@ -57,15 +57,14 @@ const drawnFrom = new WeakMap();
 
 /** Show one child per item. An unchanged item keeps its element, with its focus and selection. */
 export function sync(parent, items, draw) {
-  const old = new Map([...parent.children].map((child) => [drawnFrom.get(child), child]));
+  const old = Map.groupBy(parent.children, (child) => drawnFrom.get(child)); // Items can be alike.
   const children = items.map((item) => {
     const key = JSON.stringify(item);
-    const child = old.get(key) ?? draw(item);
-    old.delete(key);
+    const child = old.get(key)?.shift() ?? draw(item);
     drawnFrom.set(child, key);
     return child;
   });
-  for (const child of old.values()) child.remove();
+  for (const child of [...old.values()].flat()) child.remove();
   children.forEach((child, at) => {
     if (parent.children[at] !== child) parent.insertBefore(child, parent.children[at] ?? null);
   });
