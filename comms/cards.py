@@ -47,8 +47,13 @@ def card(decision: Decision, agent: str, pings: tuple[str, ...]) -> Body:
             "\n\n".join(filter(None, [*lines, decision.outcome + waiting])), decision.ref, pings
         )
     hint = "Or reply here." if decision.questions else "Or reply “yes”, or say why not."
-    text = "\n\n".join(filter(None, [*lines, decision.remark, _covers(decision.rule)]))
-    return Body(text, f"{hint} · {decision.ref}", pings, buttons(decision))
+    text = "\n\n".join(filter(None, [*lines, decision.remark]))
+    return Body(text, f"{covers(decision)} {hint} {decision.ref}".strip(), pings, buttons(decision))
+
+
+def covers(decision: Decision) -> str:
+    rule = clipped(_visible(decision.rule or ""), 300)
+    return f"A standing approval covers only {rule}." if rule else ""
 
 
 def buttons(decision: Decision) -> tuple[Button, ...]:
@@ -70,9 +75,9 @@ def buttons(decision: Decision) -> tuple[Button, ...]:
     standing = (button("Allow in this conversation", "here"), button("Always allow", "always"))
     return (
         button("Allow", "allow", "primary"),
-        *(standing if decision.rule else ()),
         button("Deny", "deny", "danger"),
         button("Deny with a reason…", "form"),
+        *(standing if decision.rule else ()),
     )
 
 
@@ -99,10 +104,6 @@ def denial(decision: Decision) -> str:
     if decision.reason:
         return f"The person did not approve that. They said: {decision.reason}"
     return "The person denied that. Do not try it again, or another way round, unless they ask."
-
-
-def _covers(rule: str | None) -> str:
-    return f"A standing approval covers only {code(clipped(_visible(rule), 300))}." if rule else ""
 
 
 def _question(question: dict[str, object]) -> str:

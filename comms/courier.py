@@ -268,11 +268,10 @@ class Courier:
             record = await agent.record(turn.memory, delivery) if agent else Record("unknown")
             result = record.result and replace(record.result, deliveries=frozenset())
             alike[Record(record.receipt, result)].add(delivery)
-        log.info(
-            "%s: %s; settling its turn by the agent's record", conversation.ref, self._why_over
-        )
+        why = "it was stopped" if conversation.stopping else self._why_over
+        log.info("%s: %s; settling its turn by the agent's record", conversation.ref, why)
         records = {frozenset(deliveries): record for record, deliveries in alike.items()}
-        await self._settle(conversation, records, self._why_over, order.undecided)
+        await self._settle(conversation, records, why, order.undecided)
 
     async def _settle(
         self,

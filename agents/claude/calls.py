@@ -104,7 +104,7 @@ def _on_file(asked: str, tool: str, arguments: Json, profile: Profile) -> Asked:
     request = replace(_plain(asked, tool, arguments), title=f"{tool.lower()} {name}")
     if tool == "Read":
         return replace(request, shown=str(path), language="text", rule=f"Read({path})")
-    if change := diff(path, arguments, profile.private):
+    if change := diff(path, name, arguments, profile.private):
         request = replace(request, shown=change, language="diff")
     return replace(request, rule=f"Edit({path})")
 

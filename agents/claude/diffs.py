@@ -9,7 +9,7 @@ from .turn import Json
 _LARGEST = 256 * 2**10
 
 
-def diff(path: Path, change: Json, private: tuple[Path, ...]) -> str | None:
+def diff(path: Path, name: Path, change: Json, private: tuple[Path, ...]) -> str | None:
     """A unified diff, or None if the file may not be read or the outcome is not certain."""
     try:
         exists = path.exists()
@@ -22,7 +22,7 @@ def diff(path: Path, change: Json, private: tuple[Path, ...]) -> str | None:
     if after is None or len(after) > _LARGEST:
         return None
     lines = difflib.unified_diff(
-        _lines(before), _lines(after), str(path) if exists else "/dev/null", str(path)
+        _lines(before), _lines(after), str("a" / name) if exists else "/dev/null", str("b" / name)
     )
     ended = (x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
     return "".join(ended).removesuffix("\n") or None

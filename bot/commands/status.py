@@ -61,7 +61,12 @@ class Status:
         }
         return {
             "decisions": [
-                about(each.conversation_id, each.created_at, wants=cards.gist(each))
+                about(
+                    each.conversation_id,
+                    each.created_at,
+                    wants=cards.gist(each),
+                    covers=cards.covers(each),
+                )
                 | self._card(tx, seen_in, each)
                 for each in asked
             ],

@@ -110,7 +110,7 @@ def _inputs(number: int, question: Json) -> list[Json]:
     picker = {"type": "checkboxes" if question["multiple"] else "radio_buttons", "options": options}
     return [
         _input(f"pick{number}", question["text"], picker),
-        _input(f"text{number}", "In your own words", _TEXT),
+        _input(f"text{number}", "Or in your own words", _TEXT | {"multiline": False}),
     ]
 
 

@@ -10,7 +10,7 @@ from ...comms.spending import dollars
 from ..commands.status import Report, slow_posts
 from .views import Row, View, home_view
 
-QUIET = "Nothing needs you."
+QUIET = "All clear."
 LONGEST_ASKED = 800  # More would push the rest off a phone's screen.
 
 
@@ -91,7 +91,7 @@ def _decision(each: Report) -> Row:
         text = f"{code(each['agent'])} {literal(each['wants'])}\nOpen it to read it all and answer."
         return _about(each, text)
     card = Body.restored(each["card"])
-    return _about(each, card.text, *card.buttons)
+    return _about(each, card.text, *card.buttons, note=each["covers"])
 
 
 def _parked(report: Report) -> Iterator[Row]:
@@ -120,8 +120,8 @@ def _posts(posts: list[Report], state: str, *buttons: Button) -> Row:
     return Row(f"{counted(len(posts), 'post')} {state}", body=body)
 
 
-def _about(each: Report, text: str, *buttons: Button) -> Row:
+def _about(each: Report, text: str, *buttons: Button, note: str = "") -> Row:
     since = [] if each["since"] is None else [f"since {local_time(each['since'])}"]
     footer = " · ".join([each["agent"], each["conversation"], *since])
     title = literal(each["title"]) or each["conversation"]
-    return Row(title, each["link"], Body(text, footer, buttons=buttons))
+    return Row(title, each["link"], Body(text, footer, buttons=buttons), note)

@@ -20,6 +20,7 @@ MOST_BYTES = 200_000
 
 # Any other markup is shown as it was written, so nothing can hide in it.
 _MARKDOWN = MarkdownIt("zero").enable(["fence", "backticks", "emphasis", "escape"])
+_PROSE, _CODE = "rich_text_section", "rich_text_preformatted"
 _STYLES = {"strong": "bold", "em": "italic"}
 
 
@@ -28,6 +29,7 @@ class Row:
     title: str = ""  # One line of Markdown.
     link: str = ""
     body: Body = Body("")  # noqa: RUF009 - It is frozen.
+    note: str = ""  # Small print, above the footer.
 
 
 def home_view(sections: Mapping[str, Sequence[Row]]) -> View:
@@ -62,14 +64,16 @@ def _row(row: Row) -> list[Block]:
         for token in _MARKDOWN.parseInline(well_formed(row.title))
         for span in _spans(token)
     ]
-    parts = [("rich_text_section", title)]
+    parts = [(_PROSE, title)]
     for token in _MARKDOWN.parse(well_formed(row.body.text)):
         if token.type == "fence":
-            parts.append(("rich_text_preformatted", [*_text(token.content.removesuffix("\n"))]))
+            parts += [(_CODE, [*_text(token.content.removesuffix("\n"))]), (_PROSE, [])]
         elif token.type == "inline":
-            parts.append(("rich_text_section", [*_spans(token)]))
+            _, prose = parts[-1]
+            prose += [*_text("\n" if prose else ""), *_spans(token)]
     elements = [{"type": kind, "elements": spans} for kind, spans in parts if spans]
-    return [{"type": "rich_text", "elements": elements}, *closing_blocks(row.body)]
+    closing = [*closing_blocks(Body("", row.note)), *closing_blocks(row.body)]
+    return [{"type": "rich_text", "elements": elements}, *closing]
 
 
 def _spans(inline: Token) -> Iterator[Block]:

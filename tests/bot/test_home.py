@@ -56,8 +56,9 @@ async def test_what_needs_you_comes_first_and_each_row_has_its_buttons(desk):
     text = await look(desk)
     order = ("Needs you", "make deploy", "lost", "Working", "a long job", "Waiting", "later")
     assert sorted(order, key=text.index) == list(order) and "$1.50 today, of a $20.00 cap" in text
+    assert "A standing approval covers only Bash(make deploy)." in text
     assert found(desk, "button", "value") == [
-        *(f"decide d1 {choice}" for choice in ("allow", "here", "always", "deny", "form")),
+        *(f"decide d1 {choice}" for choice in ("allow", "deny", "form", "here", "always")),
         *("wake c3", "stop c1"),
     ]
 
@@ -65,7 +66,7 @@ async def test_what_needs_you_comes_first_and_each_row_has_its_buttons(desk):
 async def test_a_page_needs_you_until_it_is_acknowledged(desk):
     failure = desk.bot.outages.failure("main", Trouble("login", "expired", "Log in again."))
     await desk.run(desk.bot.outages.fail, failure)
-    assert "Nothing needs you.\nOutages\n🚨 main cannot log in" in await look(desk)
+    assert "All clear.\nOutages\n🚨 main cannot log in" in await look(desk)
     desk.clock.ahead += 200
     await desk.run(desk.bot.outages.fail, failure)
     await desk.run(desk.bot.pager.review)

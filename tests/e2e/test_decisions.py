@@ -101,7 +101,7 @@ async def test_home_follows_the_state_through_a_restart_and_its_buttons_work(rig
     await rig.start()
     await exam.until(lambda: rig.slack.connected)
     rig.slack.open_home()
-    await exam.until(lambda: "Nothing needs you" in home())
+    await exam.until(lambda: "All clear" in home())
     await rig.kill()
     await rig.start()
     stuck = rig.slack.faults.hold("views.publish")
@@ -111,7 +111,7 @@ async def test_home_follows_the_state_through_a_restart_and_its_buttons_work(rig
     await exam.until(lambda: "echo ran >> runs" in home())
     await rig.slack.tap_home("Allow")
     await finished(exam, thread)
-    await exam.until(lambda: "Nothing needs you" in home() and "Working" not in home())
+    await exam.until(lambda: "All clear" in home() and "Working" not in home())
     assert runs() == 1
 
 
