@@ -14,7 +14,7 @@ from .rig import Rig
 from .shop import Shop
 from .slack import Switch
 from .stage import Failed, Stage, harmless
-from .tour import OUTAGE_SETTINGS, STEPS
+from .tour import SETTINGS, STEPS
 
 WIDTH = 100
 READING_PAUSE = 2.5
@@ -27,7 +27,7 @@ SCRIPTED = (
 LIVE = (
     "The bot, Claude Code and the model are real, on your own Claude login, whose history will "
     "keep these conversations. Slack is a stand-in on this machine. The tour leaves out the "
-    "outage, which needs a scripted model."
+    "steps that need a scripted model."
 )
 MODEL_FAULTS: dict[str, Fault] = {
     "Model is overloaded": "overloaded",
@@ -84,7 +84,7 @@ async def _set_up(stage: Stage) -> None:
     rig = stage.rig
     stage.shop.lay_out()
     rig.model.script = stage.shop
-    rig.settings["outage"] = OUTAGE_SETTINGS
+    rig.settings |= SETTINGS
     # Claude Code's scratch files go with the folder.
     rig.env["TMPDIR"] = str(rig.folder)
     await rig.start()

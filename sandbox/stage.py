@@ -86,7 +86,16 @@ class Stage:
         async with asyncio.timeout(PATIENCE):
             while (await self.status())["posts"]:
                 await asyncio.sleep(0.1)
-        return self.rig.slack.posts(thread=message["ts"])
+        return self.posts(message)
+
+    def posts(self, message: Json) -> list[Json]:
+        """What the bot has said under a message, but for a slow turn's passing progress."""
+        slack = self.rig.slack
+        found = slack.posts(thread=message["ts"])
+        return [post for post in found if not slack.text_of(post).startswith("⏳")]
+
+    def home(self) -> str:
+        return self.rig.slack.text_of(self.rig.slack.home() or {})
 
     async def status(self) -> Json:
         ran = await self.rig.cli("status", "--json")

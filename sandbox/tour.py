@@ -3,11 +3,14 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from .shop import COMMIT, REVIEW, WHY
-from .slack import ONCALL
+from .shop import COMMIT, FIX, PICTURE, PNG, REVIEW, WHY
+from .slack import BOT, ONCALL
 from .stage import Stage
 
-OUTAGE_SETTINGS = {"page_after": "3s", "healthy_after": "3s", "probe_every": "2s"}
+SETTINGS = {
+    "outage": {"page_after": "3s", "healthy_after": "3s", "probe_every": "2s"},
+    "progress": {"after": "5s", "every": "2s"},
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ async def crash(stage: Stage) -> None:
     await stage.marked(message, "eyes", "white_check_mark")
     stage.tell("👀 appears: the agent has taken it. Now kill -9 the bot.")
     await rig.kill()
-    stage.check(not rig.replies(message["ts"]), "The bot died before it had answered.")
+    stage.check(not stage.posts(message), "The bot died before it had answered.")
     stage.tell("Start it again. It finds the open turn on disk, and reads the agent's own record.")
     await rig.start()
     stage.shop.may_answer.set()
@@ -41,12 +44,42 @@ async def crash(stage: Stage) -> None:
     stage.check(not more, "Still exactly one answer.")
 
 
+async def permission(stage: Stage) -> None:
+    slack, shop = stage.rig.slack, stage.shop
+    message = stage.ask(FIX)
+    [card] = await stage.until(lambda: stage.posts(message), "a card")
+    stage.show(card)
+    stage.check(not shop.mended, "The edit waits for you, for as long as that takes.")
+    stage.tell("you: open the Home tab", "cyan")
+    slack.open_home()
+    await stage.until(lambda: ">= FREE" in stage.home(), "the card in Home")
+    stage.check(stage.home().startswith(f"Needs you\n{FIX}"), "Home has it first, under Needs you.")
+    stage.tell("you: tap Allow", "cyan")
+    await slack.tap(card["channel"], card["ts"], "Allow")
+    [card, answer] = await stage.replies(message)
+    stage.show(answer)
+    stage.check(shop.mended, "The file has changed.")
+    stage.check("Allowed by you" in slack.text_of(card), "The card says who allowed it.")
+    await stage.until(lambda: "All clear" in stage.home(), "Home to clear by itself")
+
+
+async def files(stage: Stage) -> None:
+    slack, model = stage.rig.slack, stage.rig.model
+    stage.tell(f"you: @wakeline {PICTURE} [checkout.png]", "cyan")
+    message = slack.share("checkout.png", PNG, f"<@{BOT}> {PICTURE}")
+    *before, answer = await stage.replies(message)
+    stage.show(answer)
+    stage.check(any(each.images for each in model.requests), "The model got it as an image.")
+    sent = [slack.files[file["id"]].content for post in before for file in post.get("files", ())]
+    stage.check(sent == [stage.shop.cart.read_bytes()], "cart.py is in the thread, byte for byte.")
+
+
 async def outage(stage: Stage) -> None:
     slack, model = stage.rig.slack, stage.rig.model
     stage.tell("The model goes down. The bot pages after 3 s here, and by default after 2 min.")
     model.fault = "overloaded"
     message = stage.ask(COMMIT)
-    notes = await stage.until(lambda: slack.posts(thread=message["ts"]), "a note in the thread")
+    notes = await stage.until(lambda: stage.posts(message), "a note in the thread")
     pages = await stage.until(lambda: slack.posts(ONCALL), "a page in #oncall")
     stage.show(pages[0])
     stage.show(notes[0])
@@ -81,6 +114,8 @@ async def status(stage: Stage) -> None:
 STEPS = [
     Step("Ask, and get an answer", answer),
     Step("Kill the bot in the middle of a turn", crash),
+    Step("Allow an edit with one tap", permission, needs_script=True),
+    Step("Pass files both ways", files, needs_script=True),
     Step("Lose the model", outage, needs_script=True),
     Step("See where things stand", status),
 ]

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 
 import aiohttp
 import pytest
+from playwright.async_api import async_playwright, expect
 from sqlalchemy import select
 
 from wakeline.agents.processes import Process
@@ -24,6 +26,10 @@ from wakeline.queue.store import open_store
 from wakeline.sandbox.loopback import free_address
 from wakeline.sandbox.rig import Rig
 from wakeline.sandbox.slack import DM, ONCALL
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+expect.set_options(timeout=30_000)
 
 
 @dataclass
@@ -146,6 +152,30 @@ async def rig(tmp_path, settings):
             rig.settings[name] = rig.settings.get(name, {}) | section
         yield rig
         print(rig.log)
+
+
+@pytest.fixture
+def slack(rig):
+    return rig.slack
+
+
+@pytest.fixture
+async def page(slack):
+    """The page in Chromium. A script error or a request to anywhere else fails the test."""
+    if not CHROMIUM:
+        pytest.skip("Install Chromium, with `chromium` on PATH, to test the sandbox's page.")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
+        page = await browser.new_page(locale="en-US", timezone_id="Asia/Tokyo")
+        errors, urls = [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: urls.append(request.url))
+        await page.goto(slack.page_url)
+        await expect(page.get_by_label("Message #general")).to_be_visible()
+        yield page
+        await browser.close()
+    assert errors == []
+    assert [url for url in urls if not url.startswith(slack.page_url)] == []
 
 
 @pytest.fixture

@@ -81,6 +81,7 @@ async def test_the_tour_passes_without_touching_the_users_login(demo, users_mode
     assert process.returncode == 0, output
     assert "the model is scripted" in " ".join(output.split())
     assert "Still exactly one answer." in output
+    assert "The card says who allowed it." in output
     assert "One page and one recovery note." in output
     assert (users_model.requests, users_model.probes) == ([], 0)
     assert list((tmp_path / "home").iterdir()) == []

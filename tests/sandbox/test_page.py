@@ -1,34 +1,10 @@
-import shutil
-
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from wakeline.sandbox.page.composer import to_typed, to_wire
 from wakeline.sandbox.slack import BOT, DM, GENERAL, ONCALL, STRANGER, YOU, Switch
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 RETRY = {"type": "button", "action_id": "retry", "text": {"type": "plain_text", "text": "Retry"}}
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-async def page(slack):
-    """The page in Chromium. A script error or a request to anywhere else fails the test."""
-    if not CHROMIUM:
-        pytest.skip("Install Chromium, with `chromium` on PATH, to test the sandbox's page.")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
-        page = await browser.new_page(locale="en-US", timezone_id="Asia/Tokyo")
-        errors, urls = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: urls.append(request.url))
-        await page.goto(slack.page_url)
-        await expect(page.get_by_label("Message #general")).to_be_visible()
-        yield page
-        await browser.close()
-    assert errors == []
-    assert [url for url in urls if not url.startswith(slack.page_url)] == []
 
 
 async def write(page, label, text):
