@@ -52,10 +52,11 @@ class Baseline(Rig):
 
 
 @asynccontextmanager
-async def running(kind: type[Rig] = Rig) -> AsyncIterator[Rig]:
-    """A bot that is connected and at rest, on its default settings."""
+async def running(kind: type[Rig] = Rig, **settings: object) -> AsyncIterator[Rig]:
+    """A bot that is connected and at rest, on its default settings but for those given."""
     with TemporaryDirectory(prefix="wakeline-bench-") as folder:
         async with kind(Path(folder)) as rig:
+            rig.settings |= settings
             await rig.start()
             await rig.slack.until(lambda: rig.slack.connected, 60)
             await rest(rig)

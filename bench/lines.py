@@ -10,12 +10,12 @@ from wakeline.sandbox.rig import Rig
 from . import bots
 from .bots import CHANNELS, LARGE, SHORT, Baseline, Exchange, running, timed
 from .intake import CONDITIONS, flooded
-from .report import Row, ceiling, floor, ratio
+from .report import MS, Row, ceiling, floor, ratio
+from .steering import stop, tap, tool
 
 SAMPLES = {SHORT: 15, LARGE: 9}
 FLOOD_SECONDS = 8
 UNACKNOWLEDGED = 100  # How many events a flood keeps in flight.
-MS = 1000
 
 
 async def new_thread() -> AsyncIterator[Row]:
@@ -99,4 +99,6 @@ async def _in_turn(
     return median(times[ours]) * MS, median(times[baseline]) * MS
 
 
-LINES = {line.__name__: line for line in (new_thread, follow_up, memory, intake, cli)}
+LINES = {
+    line.__name__: line for line in (new_thread, follow_up, tap, stop, tool, memory, intake, cli)
+}

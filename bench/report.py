@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MS = 1000
+
 
 @dataclass(frozen=True)
 class Row:
