@@ -12,7 +12,7 @@ from wakeline.sandbox.model import Request, Tool
 from wakeline.sandbox.rig import Rig
 from wakeline.sandbox.slack.wire import Json
 
-from .bots import CHANNELS, LAST_WORDS, rest, running
+from .bots import CHANNELS, LAST_WORDS, new_thread, rest, running
 from .report import MS, Row, ceiling
 
 SAMPLES = 9
@@ -40,7 +40,8 @@ async def stop() -> AsyncIterator[Row]:
 
 async def tool() -> AsyncIterator[Row]:
     async with running() as rig:
-        times = [await _notify(rig, channel) for channel in _channels()]
+        threads = {channel: await new_thread(rig, channel) for channel in CHANNELS}
+        times = [await _notify(rig, channel, threads[channel]) for channel in _channels()]
     yield ceiling("Agent tool call", median(times) * MS, "ms", at_most=100)
 
 
@@ -70,7 +71,10 @@ async def _allow(rig: Rig, channel: str, *, closed: bool) -> float:
     await rig.slack.tap(channel, card["ts"], "Allow")
     await rig.slack.until(lambda: LAST_WORDS in rig.replies(card["thread_ts"]))
     (rig.workspace / "ran").unlink()
-    return rig.model.requests[earlier].arrived - tapped
+    woken = rig.model.requests[earlier]
+    if closed != (woken.tool_result is None):
+        raise RuntimeError(f"The session was not {'closed' if closed else 'waiting'} at the tap.")
+    return woken.arrived - tapped
 
 
 async def _stop(rig: Rig, channel: str) -> float:
@@ -89,12 +93,13 @@ async def _stop(rig: Rig, channel: str) -> float:
     return perf_counter() - said
 
 
-async def _notify(rig: Rig, channel: str) -> float:
+async def _notify(rig: Rig, channel: str, thread: str) -> float:
     """Seconds from the model calling a tool that commits to its being given the result."""
     call = Tool("mcp__wakeline__notify", {"text": "Halfway."})
     rig.model.script = lambda request: call if request.tool_result is None else LAST_WORDS
-    thread = rig.mention("Go on.", channel=channel)["ts"]
-    await rig.slack.until(lambda: LAST_WORDS in rig.replies(thread))
+    earlier = len(rig.replies(thread))
+    rig.slack.say("Go on.", channel=channel, thread=thread)
+    await rig.slack.until(lambda: LAST_WORDS in rig.replies(thread)[earlier:])
     called, answered = rig.model.requests[-2:]
     if answered.tool_result != "Noted.":
         raise RuntimeError(f"The tool answered: {answered.tool_result}")
