@@ -49,6 +49,7 @@ _NOT_A_SECRET = re.compile(
     r"[\d.]+|(?i:true|false|enabled|disabled|required|optional)"
     r"|(?:~|\.\.?|/Users|/Library|/Volumes|/[a-z][a-z.-]+)/.*"
 )
+_ONLY_A_TOKEN = re.compile(r"[\w+/=.%~-]*|\$\w+|\$\{\w+\}")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 
 
@@ -67,6 +68,11 @@ class Mask:
                 kept += [text[done:start], MASKED]
             done = max(done, end)
         return "".join(kept) + text[done:]
+
+    def obscures(self, text: str) -> bool:
+        """Whether masking would hide more than a token: something that could be code."""
+        hidden = (match[1] for shape in _SHAPES for match in shape.finditer(text))
+        return any(not _ONLY_A_TOKEN.fullmatch(each) for each in hidden)
 
     def within(self, data: Any) -> Any:
         """Nested data, with every text in it masked."""

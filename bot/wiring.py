@@ -145,6 +145,7 @@ class Bot:
             self.planner,
             self.settler,
             self.source,
+            self.mask.obscures,
             self.roster,
             self.settings.watchdog,
         )

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict, deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -51,6 +52,7 @@ class Kit:
     planner: Planner
     settler: Settler
     source: Source
+    obscures: Callable[[str], bool]  # Whether a card could not show all of this.
     roster: Roster
     watchdog: WatchdogPolicy
 
@@ -132,6 +134,8 @@ class Courier:
                 await self._store.insist(waiting.resumed, self._id)
             case Idle() if seat:
                 await self._come_to_rest(seat)
+            case Asked(kind="permission") if seat and self._kit.obscures(event.shown):
+                seat.session.decide(event.id, deciding.CANNOT_BE_SHOWN)
             case Asked() if seat:
                 match await self._store.insist(deciding.hear, self._id, event):
                     case Verdict() as verdict:

@@ -18,6 +18,11 @@ _YES = re.compile(
     r"(,? (please|thanks))?[.!]*"
 )
 _NO = re.compile(r"(n|no|nope|deny|denied)[.!]*")
+CANNOT_BE_SHOWN = Verdict(
+    False,
+    "Nobody was asked: part of that looks like a secret and would be masked, so a person could not "
+    "see what they approve. Take the secret from a file or a variable instead.",
+)
 WHICH_CARD = Body("A yes does not say enough here. Answer on the card that you mean.")
 
 

@@ -26,6 +26,8 @@ from .web import Web
 
 log = logging.getLogger(__name__)
 
+DOUBLE_TAP = 1.5
+
 REFUSAL = (
     "Sorry, you are not on this bot's list. Whoever runs it can add your member id, "
     "`{user}`, to `allow` in its settings."
@@ -43,6 +45,7 @@ class SlackApp:
         self._team = intake.team
         self._mask = mask
         self._supervisor = supervisor
+        self._tapped_at: dict[str, float] = {}
         self._refused: set[str] = set()
 
         async def authorize() -> AuthorizeResult:
@@ -89,13 +92,20 @@ class SlackApp:
         channel = body.get("channel", {}).get("id", "")  # A view is in none.
         thread = body.get("message", {}).get("thread_ts", "")
         verb, argument = verbs.first_word(action["value"])
-        if verb == "decide":
+        if verb == "decide" and not channel and self._bounced(user):
+            reply = "Home had just moved under your finger, so that tap did nothing. Tap again."
+        elif verb == "decide":
             reply = await self._decide(argument, user, body["trigger_id"])
         else:
             reply = await self._obey(verb, argument, user, channel, thread)
         await ack()
         if reply:
             await self._whisper(user, channel, thread, reply)
+
+    def _bounced(self, user: str) -> bool:
+        """On Home the next decision takes the place of the last, where a double tap would land."""
+        last, self._tapped_at[user] = self._tapped_at.get(user), self._store.clock()
+        return last is not None and self._tapped_at[user] - last < DOUBLE_TAP
 
     async def _decide(self, argument: str, user: str, trigger: str) -> str | None:
         """No verb does this, so that neither a typed command nor the socket can."""

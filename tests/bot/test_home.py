@@ -1,11 +1,12 @@
 """The Home tab on the real store, against the sandbox, with no loop running."""
 
 import pytest
+from slack_bolt.async_app import AsyncAck
 
 from wakeline.agents.session import Asked, Question, Record, Trouble
 from wakeline.bot.slack import cards, home_tab
 from wakeline.comms import deciding
-from wakeline.queue import spend
+from wakeline.queue import decisions, spend
 from wakeline.sandbox.slack import STRANGER, TEAMMATE, YOU
 from wakeline.sandbox.slack.reading import nodes, notified
 
@@ -141,3 +142,17 @@ async def test_someone_off_the_list_sees_none_of_it(desk):
     desk.bot.settings.slack.allow.remove(TEAMMATE)
     assert await refresh(desk) == 1
     assert desk.slack.text_of(desk.slack.home(TEAMMATE)) == home_tab.OFF_THE_LIST
+
+
+async def test_a_double_tap_does_not_approve_the_decision_that_moves_up(desk):
+    async def tap(ref):
+        body = {"user": {"id": YOU}, "trigger_id": "t"}
+        await desk.bot.app._on_tap(AsyncAck(), body, {"value": f"decide {ref} allow"})
+        return len(await desk.run(decisions.all_open))
+
+    await begun(desk, "two things")
+    for line in ("make", "make deploy"):
+        await desk.run(deciding.hear, 1, command(line))
+    assert [await tap("d1"), await tap("d2")] == [1, 1]
+    desk.clock.ahead += 2
+    assert await tap("d2") == 0

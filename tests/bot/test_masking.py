@@ -102,3 +102,16 @@ def test_a_known_value_never_survives(secret, around):
 )
 def test_secrets_are_told_by_their_names(name, value, secret):
     assert secrets_in({name: value}) == ([value] if secret else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "obscured"),
+    [
+        ("psql postgres://me:hunter2hunter2@db", False),
+        ("psql postgres://me:$PASSWORD@db", False),
+        ("echo a://b:x;date;@c", True),
+        ("make test", False),
+    ],
+)
+def test_masking_knows_when_it_would_hide_code(text, obscured):
+    assert Mask([]).obscures(text) == obscured

@@ -264,3 +264,12 @@ async def test_model_compact_cost_and_a_handover_on_overflow(rig, exam):
     fresh = rig.model.requests[-1]
     assert fresh.session != full and "plum" in fresh.prompt and "Q3" in fresh.prompt
     assert "fresh session" in rig.replies(thread)[-2]
+
+
+async def test_a_command_that_masking_would_disguise_is_refused_unasked(rig, exam):
+    disguised = Tool("Bash", {"command": "echo a://b:x;touch${IFS}made;@c"})
+    rig.model.script = lambda request: request.tool_result or disguised
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    [reply] = await exam.until(lambda: rig.replies(thread))
+    assert "Nobody was asked" in reply and not (rig.workspace / "made").exists()
