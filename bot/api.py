@@ -25,6 +25,8 @@ from ..queue.store import Store, StoreError, Tx
 from . import alertmanager, routing
 from .commands.ask import Ask, Commands, Reply
 from .masking import Mask
+from .observing.metrics import Metrics
+from .observing.routes import routes
 from .paths import UserError
 from .slack import events
 from .slack.characters import escape
@@ -69,7 +71,7 @@ class ToolCall(BaseModel):
 
 class Api:
     def __init__(
-        self, store: Store, commands: Commands, team: Team, mask: Mask, host: Host
+        self, store: Store, commands: Commands, team: Team, mask: Mask, host: Host, metrics: Metrics
     ) -> None:
         self._store = store
         self._commands = commands
@@ -78,6 +80,7 @@ class Api:
         self._public = [
             web.post("/alerts", self._route(alertmanager.Webhook, _alerts)),
             web.post("/mod/answer", self._route(WorkersAnswer, _answer, LARGEST_ANSWER)),
+            *routes(metrics),
         ]
         self._private = [
             web.post("/commands", self._route(Command, self._obey)),

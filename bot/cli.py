@@ -10,6 +10,7 @@ import typer
 from . import client, paths
 from .paths import UserError
 from .verbs import VERBS, Verb
+from .watching import watch
 
 app = typer.Typer(
     help="Talk to your coding agents from Slack. No message is lost, and none is answered twice.",
@@ -75,6 +76,18 @@ def beat(
     _call(config, as_json, "/beat", name=name, every=every, off=off)
 
 
+@app.command(help=f"{VERBS['status'].summary}.")
+def status(
+    follow: Annotated[bool, typer.Option("--watch", help="Keep it up to date.")] = False,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    if not follow:
+        _call(config, as_json, "/commands", verb="status")
+    socket = paths.socket_file(paths.settings_file(config))
+    watch(socket, as_json=as_json)
+
+
 def _call(config: Path | None, as_json: bool, route: str, **body: object) -> None:
     reply = client.post(paths.socket_file(paths.settings_file(config)), route, body)
     text = json.dumps(reply, indent=2) if as_json else client.for_terminal(reply["text"])
@@ -96,7 +109,8 @@ def _add_verb(name: str, verb: Verb) -> None:
 
 
 for _name, _verb in VERBS.items():
-    _add_verb(_name, _verb)
+    if _name != "status":
+        _add_verb(_name, _verb)
 
 
 def main() -> None:

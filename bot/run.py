@@ -32,7 +32,7 @@ async def _serve(file: Path) -> None:
     own = secrets.take(
         file.with_name(secrets.FILE), (each.cwd for each in settings.agents.values())
     )
-    logs.configure(own.mask(settings))
+    logs.configure(own.mask(settings), settings.log)
     timeout = aiohttp.ClientTimeout(total=settings.posting.timeout)
     with open_store(settings.store.path, owner=platform.node()) as store:
         async with (

@@ -140,6 +140,11 @@ class StoreSettings(Section):
         return Path(self.url.removeprefix(SQLITE))
 
 
+class LogSettings(Section):
+    format: Literal["auto", "text", "json"] = "auto"
+    content: bool = False
+
+
 class ApiSettings(Section):
     listen: Address | None = None
 
@@ -199,6 +204,7 @@ class Settings(Section):
     spend: SpendPolicy = SpendPolicy()
     pagerduty: PagerDutySettings = PagerDutySettings()
     api: ApiSettings = ApiSettings()
+    log: LogSettings = LogSettings()
 
     @model_validator(mode="after")
     def _one_agent_a_channel(self) -> Self:

@@ -42,15 +42,20 @@ VERBS: Mapping[str, Verb] = {
     ),
     "unschedule": Verb("End a schedule", "w3"),
     "brief": Verb("What finished, what needs you and what was held back", "[24h]", bare=True),
-    "why": Verb("What happened to a message or a post, and why", "[LINK | c12 | p5 | o3 | e7]"),
+    "why": Verb(
+        "What happened to a message or a post, and why", "[LINK | c12 | m12 | p5 | o3 | e7]"
+    ),
     "diff": Verb("What has changed since the last commit", "[AGENT | c12]", bare=True),
+    "queue": Verb("List the messages and posts that are queued or parked", bare=True),
+    "retry": Verb("Try one of those again now", "m12 | p5"),
+    "cancel": Verb("Drop one of those", "m12 | p5"),
     "ack": Verb("Acknowledge a page, or all that are open", "[o3]", bare=True),
     "oncall": Verb("See who is on call, or hand over", "[@person | @group | me]"),
     "silence": Verb("Page for nothing, or not for one thing, for a while", "2h [NAME] | off"),
     "help": Verb("How to talk to the bot", bare=True),
 }
 
-_TARGET = re.compile(r"all|[cdegpotw]\d+")
+_TARGET = re.compile(r"all|[cdegmpotw]\d+")
 
 
 def first_word(text: str) -> tuple[str, str]:

@@ -42,11 +42,15 @@ from .commands.brief import Brief
 from .commands.diff import Diff
 from .commands.oncall import OnCall
 from .commands.replies import Replies
+from .commands.rows import Rows
 from .commands.schedule import Schedules
 from .commands.status import Status
 from .commands.tuning import Tuning
 from .commands.why import why
 from .commands.work import Work
+from .observing.health import Health
+from .observing.journal import Journal
+from .observing.metrics import Metrics
 from .routing import Router
 from .secrets import Secrets
 from .settings import Settings
@@ -102,6 +106,7 @@ class Bot:
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             # Undone last to first. Turns are left open, and the next start goes on with them.
+            await stack.enter_async_context(self.journal.following(self.supervisor))
             stack.push_async_callback(self.pool.close_all)
             stack.push_async_callback(self.socket.close)
             stack.push_async_callback(self.supervisor.close)
@@ -189,6 +194,8 @@ class Bot:
         ping = partial(paging.ping, self._http, own.deadman_url) if own.deadman_url else None
         self.vigil = Vigil(self.store, self.pager, page, ping, self.supervisor)
         self.feed = Feed(settings.feed, self.pager.oncall)
+        self.journal, health = Journal(self.store), Health(self.store, self.pager)
+        self.metrics = Metrics(self.store, self.journal, health, settings.agents, self.cap)
 
     def _wire_intake(self) -> None:
         """From people and other systems to the inbox."""
@@ -201,12 +208,14 @@ class Bot:
         tuning = Tuning(self.settings, self.cap)
         board = Board(status, router, self.roster, self.settings)
         schedules = Schedules(router, lambda who: team.zones.get(who, "UTC"))
+        rows = Rows(self.mask)
         handlers = (
             *(status.status, work.wake, work.stop, work.new),
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
             *(board.tasks, board.delegate, board.workers, board.isolate),
             *(schedules.schedule, schedules.unschedule),
             *(self.brief.brief, why, Diff(self.roster, router, self.shelf, self.mask).diff),
+            *(rows.queue, rows.retry, rows.cancel),
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )
         self.commands = Commands({handler.__name__: handler for handler in handlers})
@@ -224,7 +233,7 @@ class Bot:
         self.catch_up = CatchUp(web, store, intake, slack)
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
-        self.api = Api(store, self.commands, team, self.mask, self.toolbox)
+        self.api = Api(store, self.commands, team, self.mask, self.toolbox, self.metrics)
         asking, telling = Asking(store, self.roster, self.settings), Telling(store, status)
         working = Working(store, self.roster, self.settings)
         self.toolbox.offer(

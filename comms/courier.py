@@ -273,7 +273,9 @@ class Courier:
             result = record.result and replace(record.result, deliveries=frozenset())
             alike[Record(record.receipt, result)].add(delivery)
         why = "it was stopped" if conversation.stopping else self._why_over
-        log.info("%s: %s; settling its turn by the agent's record", conversation.ref, why)
+        log.info(
+            "%s: settling its turn by the agent's record", conversation.ref, extra={"detail": why}
+        )
         records = {frozenset(deliveries): record for record, deliveries in alike.items()}
         await self._settle(conversation, records, why, order.undecided)
 

@@ -284,7 +284,7 @@ class Pool:
             return
         seat.heard_at = time.monotonic()
         if isinstance(event, Exited):
-            log.warning("a session of %s ended: %s", seat.name, event.detail)
+            log.warning("a session of %s ended", seat.name, extra={"detail": event.detail})
             seat.exited = event.detail
             seat.closing = asyncio.create_task(self._end(seat))
             self._refill_at = time.monotonic() + POLL  # Or spares that die at once would spin.

@@ -136,6 +136,10 @@ def find(tx: Tx, key: str, second_key: str | None = None) -> Message | None:
     return tx.first(Message, _BY_KEY, key=key, second_key=second_key)
 
 
+def by_id(tx: Tx, message_id: int) -> Message | None:
+    return tx.first(Message, select(messages).where(m.id == message_id))
+
+
 def before(tx: Tx, channel: str, thread: str, time: float) -> Message | None:
     """The last message or aside that was written in that place before `time`."""
     return tx.first(Message, _BEFORE, channel=channel, thread=thread, before=time)
@@ -189,6 +193,12 @@ def backlog(tx: Tx, *states: State, since: float = 0.0) -> list[Backlog]:
     query = select(*groups, func.count().label("count"), oldest).join_from(messages, conversations)
     query = query.where(m.state.in_(states), m.queued_at >= since)
     return tx.all(Backlog, query.group_by(*groups).order_by(oldest))
+
+
+def longest_wait(tx: Tx) -> float:
+    """Seconds since the oldest message that no agent has taken was queued."""
+    query = select(func.min(m.queued_at)).where(m.state.in_(("queued", "sent")))
+    return tx.now - (tx.execute(query).scalar() or tx.now)
 
 
 def written_between(tx: Tx, start: float, end: float) -> int:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, func, insert, or_, select, update
 
+from . import facts
 from .store import Tx
 from .tables import ledger
 
@@ -15,6 +16,7 @@ e = ledger.c
 # The rest is news from a workspace, which the feed's rules may post.
 Kind = Literal["history", "housekeeping", "update", "question", "resumed"]
 Fate = Literal["new", "held", "posted", "folded", "summarised", "dropped"]
+SUPPRESSED: tuple[Fate, ...] = ("folded", "summarised", "dropped")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +62,15 @@ def news(tx: Tx, kind: Kind, workspace: str, text: str, conversation_id: int | N
 def decide(tx: Tx, entries: Iterable[Entry], fate: Fate, rule: str, link: str | None) -> None:
     if ids := [entry.id for entry in entries if (entry.fate, entry.rule) != (fate, rule)]:
         tx.execute(update(ledger).where(e.id.in_(ids)), fate=fate, rule=rule, link=link)
+        if fate in SUPPRESSED:
+            counts = suppressed(tx)
+            facts.put(tx, "suppressed", counts | {fate: counts[fate] + len(ids)})
+
+
+def suppressed(tx: Tx) -> dict[str, int]:
+    """How much news has ever met each fate that spares a post."""
+    counts = facts.get(tx, "suppressed") or {}
+    return {fate: counts.get(fate, 0) for fate in SUPPRESSED}
 
 
 def undecided(tx: Tx, limit: int) -> list[Entry]:

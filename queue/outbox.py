@@ -185,6 +185,10 @@ def hasten(tx: Tx) -> int:
     return sum(post.wanted and not post.edits for post in in_state(tx, "pending"))
 
 
+def find(tx: Tx, post_id: int) -> Post | None:
+    return tx.first(Post, _BY_ID, which=post_id)
+
+
 def get(tx: Tx, post_id: int) -> Post:
     return tx.all(Post, _BY_ID, which=post_id)[0]
 

@@ -15,7 +15,7 @@ LINES = 40
 
 _LINK = re.compile(r"/archives/(\w+)/p(\d+)(\d{6})\b")
 _KEY = re.compile(r"\w+:\d+\.\d+")
-_REF = re.compile(r"([cdegpo])(\d{1,9})")
+_REF = re.compile(r"([cdegmpo])(\d{1,9})")
 
 NEVER_STORED = (
     "I have no record of that. If it is a message, it was not addressed to me, it is from before "
@@ -41,13 +41,15 @@ def _entries(tx: Tx, ask: Ask) -> list[Entry]:
     if _KEY.fullmatch(text):
         return _story(tx, text)
     if ref := _REF.fullmatch(text.lower()):
+        if ref[1] == "m" and (message := inbox.by_id(tx, int(ref[2]))):
+            return _story(tx, message.key)
         if ref[1] == "c":
             return ledger.of_conversation(tx, int(ref[2]), LINES)
         return _followed(tx, ledger.by_id(tx, int(ref[2]))) if ref[1] == "e" else _story(tx, ref[0])
     if text:
         raise Unclear(
             f"I don't know what {code(text)} is. Give a message's link, or a ref such as "
-            "`c12`, `p5`, `o3` or `e7`."
+            "`c12`, `m12`, `p5`, `o3` or `e7`."
         )
     if ask.here and not ask.anywhere:
         return ledger.of_conversation(tx, ask.here.id, LINES)

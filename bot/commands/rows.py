@@ -1,0 +1,112 @@
+"""The verbs for single messages and posts that wait: queue, retry and cancel."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ...comms.body import clipped, code, literal
+from ...comms.control import AFRESH
+from ...comms.policy import spoken
+from ...queue import decisions, inbox, ledger, outages, outbox
+from ...queue.inbox import Message
+from ...queue.outbox import Post
+from ...queue.store import Tx
+from ..masking import Mask
+from .ask import Ask, Reply, Unclear, sections
+
+MOST_ROWS = 30
+GLIMPSE = 60
+READ = 1000  # More is masked than is shown: a secret that is cut short would not be known.
+
+
+@dataclass(frozen=True)
+class Rows:
+    mask: Mask
+
+    def queue(self, tx: Tx, ask: Ask) -> Reply:
+        def row(each: Message | Post, ref: str, since: float, text: str) -> dict[str, Any]:
+            here = ask.seen_in in (None, each.channel)
+            return {
+                "ref": ref,
+                "kind": each.kind,
+                "state": each.state,
+                "conversation": f"c{each.conversation_id}" if each.conversation_id else None,
+                "seconds": round(tx.now - since),
+                "error": each.error if isinstance(each, Post) else None,
+                "text": clipped(" ".join(self.mask(text[:READ]).split()), GLIMPSE) if here else "",
+            }
+
+        messages = [
+            row(each, f"m{each.id}", each.queued_at, each.text)
+            for group in inbox.backlog(tx, "parked") + inbox.backlog(tx, "queued")
+            for each in inbox.in_state(tx, group.conversation_id, group.state)
+        ]
+        posts = [
+            row(each, each.ref, each.created_at, each.body["text"])
+            for each in outbox.in_state(tx, "parked") + outbox.in_state(tx, "pending")
+        ]
+        text = sections(
+            {"Messages": [*map(_line, messages)], "Posts": [*map(_line, posts)]}, most=MOST_ROWS
+        )
+        hint = "`retry`, `cancel` and `why` each take one of these refs."
+        return Reply(
+            f"{text}\n\n{hint}" if text else "Nothing is queued or parked.",
+            {"messages": messages, "posts": posts},
+        )
+
+    def retry(self, tx: Tx, ask: Ask) -> Reply:
+        ref, row = _waiting(tx, ask)
+        if isinstance(row, Post):
+            outbox.change(tx, row.id, state="pending", attempts=0, not_before=0.0)
+            ledger.record(tx, ref, "retried by a person", row.conversation_id)
+            tx.notify("outbox")
+        elif row.state == "parked":
+            inbox.move(tx, [row], "queued", "revived", **AFRESH, queued_at=tx.now)
+        else:
+            inbox.move(tx, [row], "queued", "woken", next_try_at=0.0)
+        return Reply(f"Retrying {ref}. `why {ref}` tells how it goes.", {"ref": ref})
+
+    def cancel(self, tx: Tx, ask: Ask) -> Reply:
+        ref, row = _waiting(tx, ask)
+        if isinstance(row, Message):
+            inbox.move(tx, [row], "cancelled", "by a person")
+            assert row.conversation_id is not None
+            tx.notify("conversation", row.conversation_id)  # What waited behind it may be due.
+            return Reply(f"Cancelled {ref}.", {"ref": ref})
+        for outage in outages.failing(tx):
+            if row.id in (outage.page_id, outage.escalation_id):
+                raise Unclear(
+                    f"{ref} is the page of {outage.ref}, and is withdrawn when that ends."
+                )
+        for decision in decisions.all_open(tx):
+            if row.id == decision.post_id:
+                stop = code(f"stop c{decision.conversation_id}")
+                raise Unclear(f"{ref} is a card that an agent waits on. {stop} withdraws it.")
+        outbox.want(tx, row.id, False)
+        ledger.record(tx, ref, "cancelled by a person", row.conversation_id)
+        doubt = outbox.get(tx, row.id).state == "pending"
+        return Reply(f"Cancelled {ref}.{' It may have gone out already.' * doubt}", {"ref": ref})
+
+
+def _waiting(tx: Tx, ask: Ask) -> tuple[str, Message | Post]:
+    if not (named := re.fullmatch(r"([mp])(\d{1,9})", ask.said.text.lower())):
+        raise Unclear(
+            f"Name one message or post from `queue`, as in `{ask.verb} m12`. "
+            "`wake` and `stop` act on whole conversations, and `tasks` on tasks."
+        )
+    ref = f"{named[1]}{int(named[2])}"
+    row = (inbox.by_id if named[1] == "m" else outbox.find)(tx, int(named[2]))
+    if row is None:
+        raise Unclear(f"There is no {ref}. `queue` lists what waits.")
+    if row.state in inbox.SOURCES["answered"]:
+        raise Unclear(f"The agent has {ref} already. `stop c{row.conversation_id}` ends its turn.")
+    if row.state not in ("queued", "pending", "parked"):
+        raise Unclear(f"{ref} is {row.state} already.")
+    return ref, row
+
+
+def _line(row: dict[str, Any]) -> str:
+    about = ", ".join(filter(None, [row["kind"], row["conversation"]]))
+    error = f" ({code(row['error'])})" if row["error"] else ""
+    glimpse = f": {literal(row['text'])}" if row["text"] else ""
+    return f"`{row['ref']}` ({about}) {row['state']}, {spoken(row['seconds'])} old{error}{glimpse}"

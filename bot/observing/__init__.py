@@ -1,0 +1,1 @@
+"""What an operator sees of the bot: its journal, its metrics and its health."""
