@@ -93,6 +93,16 @@ def restart(tx: Tx, conversation: Conversation, *, paused: bool) -> None:
     tx.notify("conversation", conversation.id)
 
 
+def ask_once(tx: Tx, conversation: Conversation) -> None:
+    own = tasks.owned_by(tx, conversation.id)
+    waiting = [task for task in own if task.status == "waiting" and not task.asked]
+    for task in waiting:
+        tasks.change(tx, task, asked=True)
+    if waiting:
+        titles = ", ".join(f"**{literal(task.title)}**" for task in waiting[:10])
+        notes.ping(tx, conversation, Body(f"Waiting for you: {titles}. Reply here to go on."))
+
+
 def answered(tx: Tx, conversation_id: int, name: str) -> None:
     """What a task waited for has come."""
     for task in tasks.on_board(tx, conversations.get(tx, conversation_id).board):
@@ -121,7 +131,6 @@ class Driver:
     def drive(self, tx: Tx, conversation: Conversation, *, building: bool) -> float | None:
         """Wake an idle conversation if it owes work, or return how soon it will be due."""
         board, before = tasks.on_board(tx, conversation.board), tasks.drive(tx, conversation.id)
-        self._ask_once(tx, conversation, board)
         drive, ready = current(tx, conversation), runnable(board, conversation.id)
         state = " ".join(f"{task.id}:{task.status}" for task in board)
         # After a wake that changed nothing, a build that still runs is reason enough.
@@ -145,18 +154,6 @@ class Driver:
                     f"**{task}** is still to do.",
                 )
         return drive.next_at - tx.now if move == "back off" and drive.next_at else None
-
-    def _ask_once(self, tx: Tx, conversation: Conversation, board: Sequence[Task]) -> None:
-        waiting = [
-            t
-            for t in board
-            if (t.owner_id, t.status, t.asked) == (conversation.id, "waiting", False)
-        ]
-        for task in waiting:
-            tasks.change(tx, task, asked=True)
-        if waiting:
-            titles = ", ".join(f"**{literal(task.title)}**" for task in waiting[:10])
-            notes.ping(tx, conversation, Body(f"Waiting for you: {titles}. Reply here to go on."))
 
     def _give_up(self, tx: Tx, conversation: Conversation, what: str) -> None:
         ledger.record(tx, conversation.ref, f"the drive is paused: {what}", conversation.id)

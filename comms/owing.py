@@ -8,6 +8,7 @@ from ..queue.conversations import Conversation
 from ..queue.pings import Ping
 from ..queue.store import Tx
 from . import board, notes, workers
+from .pool import Seat
 
 
 def expects(tx: Tx, conversation: Conversation) -> bool:
@@ -55,8 +56,8 @@ def _to_feed(tx: Tx, conversation: Conversation, kind: ledger.Kind, text: str) -
 class Idling:
     driver: board.Driver
 
-    def attend(self, tx: Tx, conversation: Conversation) -> float | None:
-        """For a conversation at rest with no message waiting. Returns how soon to look again."""
+    def attend(self, tx: Tx, conversation: Conversation, seat: Seat | None) -> float | None:
+        """For a conversation with no turn and no message. Returns how soon to look again."""
         has_tasks = bool(tasks.owned_by(tx, conversation.id))
         if not (has_tasks or conversation.worker):
             return None
@@ -65,9 +66,10 @@ class Idling:
                 inbox.move(tx, parked, "cancelled", "its caller is told")
                 workers.fail(tx, conversation, errand.text)
             return None
+        board.ask_once(tx, conversation)
         if expects(tx, conversation):
             return None
-        building = bool(waits.of(tx, conversation.id, "build"))
+        building = bool((seat and seat.session.busy) or waits.of(tx, conversation.id, "build"))
         soon = self.driver.drive(tx, conversation, building=building) if has_tasks else None
         unfinished = (
             building or board.driven(tx, conversation) or decisions.live_in(tx, conversation.id)

@@ -106,8 +106,8 @@ class Planner:
         queued = [] if blocked else inbox.in_state(tx, conversation_id, "queued")
         if turn and seat:
             return self._mid_turn(tx, conversation, turn, seat, queued)
-        if not (queued or blocked) and (seat is None or seat.at_rest):
-            soon = self.idling.attend(tx, conversation)
+        if not (queued or blocked) and (seat is None or seat.stopped):
+            soon = self.idling.attend(tx, conversation, seat)
             if not (queued := inbox.in_state(tx, conversation_id, "queued")):
                 return Wait(soon)
         return self._between_turns(tx, conversation, seat, queued) if queued else Wait()

@@ -72,10 +72,6 @@ class Seat:
         return self.resting and not self.session.busy
 
     @property
-    def at_rest(self) -> bool:
-        return self.stopped and not self.session.busy
-
-    @property
     def waits_for_a_person(self) -> bool:
         """Its decision outlasts it, so it can be closed, unless that would cut background work."""
         return bool(self.awaited) and not self.closing and not self.stored[1]

@@ -66,11 +66,13 @@ class Desk:
     async def texts(self, *states):
         return [message.text for message in await self.messages(*states)]
 
-    async def plan(self, conversation=1):
-        """What the conversation needs next, given a session that is doing nothing."""
-        session = SimpleNamespace(memory=f"memory-{conversation}", process=Process(1, 0.0))
+    async def plan(self, conversation=1, *, busy=False):
+        """What the conversation needs next, given a session that is in no turn."""
+        session = SimpleNamespace(
+            memory=f"memory-{conversation}", process=Process(1, 0.0), busy=busy
+        )
         seat = SimpleNamespace(
-            marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}, at_rest=True
+            marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}, stopped=True
         )
         return await self.run(self.bot.planner.plan, conversation, seat)
 

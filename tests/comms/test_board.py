@@ -408,3 +408,21 @@ async def test_a_folder_that_is_no_repository_is_watched_too(tmp_path):
     assert await workspace.state(tmp_path) == before
     (tmp_path / "new").touch()
     assert await workspace.state(tmp_path) != before
+
+
+async def test_a_server_in_the_background_does_not_hold_up_the_board(desk, thread):
+    await track(desk, {"id": 1, "title": "Fix it"})
+    await ends(desk, desk.order, "The server is up.")
+    order = await desk.plan(busy=True)
+    assert isinstance(order, Deliver)
+    await ends(desk, order, "The tests are running.")
+    assert await desk.plan(busy=True) == Wait(), "a wake that changed nothing is not repeated"
+
+
+async def test_a_waiting_task_asks_while_its_owner_waits_for_something_else(desk, thread):
+    await track(desk, {"id": 1, "title": "Pick a name", "status": "waiting"})
+    await tool(desk, "wait_for", seconds=86400)
+    await ends(desk, desk.order)
+    await desk.plan()
+    await desk.post()
+    assert "Waiting for you: **Pick a name**" in desk.replies(thread)[-1]
