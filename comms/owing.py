@@ -75,5 +75,5 @@ class Idling:
             building or board.driven(tx, conversation) or decisions.live_in(tx, conversation.id)
         )
         if conversation.worker and not unfinished:
-            workers.conclude(tx, conversation)
+            (workers.conclude if seat else workers.recall)(tx, conversation)
         return soon

@@ -19,6 +19,11 @@ BRIEF = (
     "{task}\n\nDo not end your turn on a watcher that you set up yourself. Poll within the turn, "
     "or hand the wait to `wait_for`."
 )
+RECALL = (
+    "Your session ended before your work was handed in, and any background work ended with it. "
+    "See how things stand, finish, and say how it went, in full."
+)
+MOST_RECALLS = 3
 
 
 class Refused(Exception):
@@ -65,6 +70,15 @@ def conclude(tx: Tx, worker: Conversation) -> None:
     """A worker has come to rest, and owes nothing more."""
     if (errand := open_errand(tx, worker)) and not answer(tx, worker, errand.text):
         fail(tx, worker, NO_WORDS)
+
+
+def recall(tx: Tx, worker: Conversation) -> None:
+    """Its session has gone, and only that could tell whether its last words were its answer."""
+    recalls = sum(each.text == RECALL for each in inbox.in_state(tx, worker.id, "answered"))
+    if recalls >= MOST_RECALLS:
+        fail(tx, worker, "its session kept ending.")
+    elif open_errand(tx, worker):
+        notes.cue(tx, worker, RECALL, kind="wake")
 
 
 def answer(tx: Tx, worker: Conversation, text: str) -> bool:

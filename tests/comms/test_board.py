@@ -426,3 +426,16 @@ async def test_a_waiting_task_asks_while_its_owner_waits_for_something_else(desk
     await desk.plan()
     await desk.post()
     assert "Waiting for you: **Pick a name**" in desk.replies(thread)[-1]
+
+
+@pytest.mark.parametrize(("deaths", "told"), [(1, "has answered:\n\nBuilt."), (4, "kept ending")])
+async def test_a_worker_whose_session_has_gone_is_asked_to_finish(desk, thread, deaths, told):
+    await tool(desk, "delegate", task="Build")
+    await ends(desk, desk.order)
+    for _ in range(deaths):
+        await desk.answer("Started.", 2)
+        await desk.run(desk.bot.planner.plan, 2, None)
+    if await desk.run(errands.all_open):
+        await desk.answer("Built.", 2)
+        await desk.plan(2)
+    assert told in (await woken(desk))[1]
