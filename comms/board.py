@@ -9,7 +9,7 @@ from ..queue.conversations import Conversation
 from ..queue.store import Tx
 from ..queue.tasks import Drive, Priority, Task
 from . import notes
-from .body import Body, Button, counted, literal
+from .body import Body, counted, literal
 from .policy import BoardPolicy
 
 CUE = (
@@ -79,11 +79,13 @@ def wakes(tx: Tx, conversation: Conversation) -> int:
     return inbox.wakes_after(tx, conversation, current(tx, conversation).heard)
 
 
+def ready(tx: Tx, conversation: Conversation) -> list[Task]:
+    return runnable(tasks.on_board(tx, conversation.board), conversation.id)
+
+
 def driven(tx: Tx, conversation: Conversation) -> bool:
     """Whether it has a task that it will be woken for."""
-    if not tasks.owned_by(tx, conversation.id) or current(tx, conversation).paused:
-        return False
-    return bool(runnable(tasks.on_board(tx, conversation.board), conversation.id))
+    return bool(ready(tx, conversation)) and not current(tx, conversation).paused
 
 
 def restart(tx: Tx, conversation: Conversation, *, paused: bool) -> None:
@@ -98,7 +100,7 @@ def ask_once(tx: Tx, conversation: Conversation) -> None:
     waiting = [task for task in own if task.status == "waiting" and not task.asked]
     for task in waiting:
         tasks.change(tx, task, asked=True)
-    if waiting:
+    if waiting and not conversation.worker:  # A worker's last words go to its caller instead.
         titles = ", ".join(f"**{literal(task.title)}**" for task in waiting[:10])
         notes.ping(tx, conversation, Body(f"Waiting for you: {titles}. Reply here to go on."))
 
@@ -157,7 +159,4 @@ class Driver:
 
     def _give_up(self, tx: Tx, conversation: Conversation, what: str) -> None:
         ledger.record(tx, conversation.ref, f"the drive is paused: {what}", conversation.id)
-        go_on = Button("Keep going", f"wake {conversation.ref}")
-        notes.ping(
-            tx, conversation, Body(f"{what} I have stopped waking the agent.", buttons=(go_on,))
-        )
+        notes.give_up(tx, conversation, what)

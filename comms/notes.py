@@ -83,9 +83,7 @@ def cue(
 def park(tx: Tx, conversation: Conversation, parked: Sequence[Message], why: str) -> None:
     """Set messages aside, and tell their senders once in each thread."""
     inbox.move(tx, parked, "parked", why)
-    if (errand := errands.of(tx, conversation.id)) and errand.state == "open":
-        errands.change(tx, errand, text=why)  # Its caller is told instead, when it comes to rest.
-        tx.notify("conversation", conversation.id)
+    if _left_for_caller(tx, conversation, why):
         return
     for thread in dict.fromkeys(message.thread for message in parked):
         there = [message for message in parked if message.thread == thread]
@@ -96,6 +94,22 @@ def park(tx: Tx, conversation: Conversation, parked: Sequence[Message], why: str
         senders = tuple(dict.fromkeys(each.author for each in there if each.kind == "person"))
         retry = Button("Retry", f"wake {conversation.ref}")
         tell(tx, conversation, thread, Body(text, pings=senders, buttons=(retry,)))
+
+
+def give_up(tx: Tx, conversation: Conversation, why: str) -> None:
+    """Say that an agent will not be woken again."""
+    if not _left_for_caller(tx, conversation, why):
+        go_on = Button("Keep going", f"wake {conversation.ref}")
+        ping(tx, conversation, Body(f"{why} I have stopped waking the agent.", buttons=(go_on,)))
+
+
+def _left_for_caller(tx: Tx, conversation: Conversation, why: str) -> bool:
+    """A worker's caller is told in place of a person, when the worker comes to rest."""
+    if not (errand := errands.of(tx, conversation.id)) or errand.state != "open":
+        return False
+    errands.change(tx, errand, text=why)
+    tx.notify("conversation", conversation.id)
+    return True
 
 
 def detail(text: str) -> str:

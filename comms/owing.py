@@ -61,7 +61,8 @@ class Idling:
         has_tasks = bool(tasks.owned_by(tx, conversation.id))
         if not (has_tasks or conversation.worker):
             return None
-        if parked := inbox.in_state(tx, conversation.id, "parked"):
+        parked = inbox.in_state(tx, conversation.id, "parked")
+        if parked or (conversation.worker and board.current(tx, conversation).paused):
             if errand := workers.open_errand(tx, conversation):
                 inbox.move(tx, parked, "cancelled", "its caller is told")
                 workers.fail(tx, conversation, errand.text)
@@ -72,7 +73,7 @@ class Idling:
         building = bool((seat and seat.session.busy) or waits.of(tx, conversation.id, "build"))
         soon = self.driver.drive(tx, conversation, building=building) if has_tasks else None
         unfinished = (
-            building or board.driven(tx, conversation) or decisions.live_in(tx, conversation.id)
+            building or board.ready(tx, conversation) or decisions.live_in(tx, conversation.id)
         )
         if conversation.worker and not unfinished:
             (workers.conclude if seat else workers.recall)(tx, conversation)

@@ -439,3 +439,18 @@ async def test_a_worker_whose_session_has_gone_is_asked_to_finish(desk, thread, 
         await desk.answer("Built.", 2)
         await desk.plan(2)
     assert told in (await woken(desk))[1]
+
+
+async def test_a_worker_whose_board_stalls_is_reported_to_its_caller(desk, thread):
+    await tool(desk, "delegate", task="Try")
+    await ends(desk, desk.order)
+    order = await desk.begin(2)
+    await track(desk, {"id": 1, "title": "Fix it"}, by=2)
+    while await desk.run(errands.all_open):
+        if isinstance(order, Deliver):
+            await ends(desk, order, "Nearly there.")
+        desk.clock.ahead += 1800
+        order = await desk.plan(2)
+    await desk.post()
+    assert "gave no answer: **Fix it** has not moved" in (await woken(desk))[1]
+    assert len(desk.replies(thread)) == 1
