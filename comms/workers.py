@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from ..queue import conversations, errands, inbox, ledger, turns
+from ..queue import conversations, errands, inbox, ledger, turns, waits
 from ..queue.conversations import Conversation
 from ..queue.errands import Errand
 from ..queue.store import Tx
-from . import board, notes
+from . import board, deciding, notes
 from .body import Body, clipped, literal
 from .policy import WorkerPolicy
 
@@ -132,8 +132,16 @@ def _report(
             "answer",
         )
     if not worker.isolated:  # An isolated one can be asked for more.
-        inbox.move(
-            tx, inbox.in_state(tx, worker.id, *inbox.UNFINISHED), "cancelled", "its errand is over"
-        )
-        conversations.change(tx, worker.id, ended_at=tx.now, stopping=True)
-        tx.notify("conversation", worker.id)
+        _close(tx, worker, errand.caller_id)
+
+
+def _close(tx: Tx, worker: Conversation, caller_id: int | None) -> None:
+    """Nothing is left that could wake it. Its own workers answer to its caller."""
+    why = "its errand is over"
+    inbox.move(tx, inbox.in_state(tx, worker.id, *inbox.UNFINISHED), "cancelled", why)
+    deciding.withdraw(tx, worker.id, why)
+    waits.remove(tx, *waits.of(tx, worker.id, "path", "pid", "time", "build"))
+    for errand in errands.open_for(tx, worker.id):
+        errands.change(tx, errand, caller_id=caller_id)
+    conversations.change(tx, worker.id, ended_at=tx.now, stopping=True)
+    tx.notify("conversation", worker.id)

@@ -15,7 +15,7 @@ from wakeline.comms.board import advance, runnable
 from wakeline.comms.planning import Deliver, Wait
 from wakeline.comms.policy import BoardPolicy, WatchdogPolicy
 from wakeline.comms.watchdog import Case, remedy
-from wakeline.queue import conversations, errands, tasks, waits
+from wakeline.queue import conversations, errands, inbox, tasks, waits
 from wakeline.queue.tasks import Drive
 from wakeline.sandbox.slack import DM, YOU
 
@@ -454,3 +454,17 @@ async def test_a_worker_whose_board_stalls_is_reported_to_its_caller(desk, threa
     await desk.post()
     assert "gave no answer: **Fix it** has not moved" in (await woken(desk))[1]
     assert len(desk.replies(thread)) == 1
+
+
+async def test_a_worker_that_fails_is_not_woken_again_and_its_own_workers_are_heard(desk, thread):
+    await tool(desk, "delegate", task="Try")
+    await ends(desk, desk.order)
+    order = await desk.begin(2)
+    await tool(desk, "delegate", by=2, task="A part")
+    await tool(desk, "wait_for", by=2, seconds=60)
+    await ends(desk, order, "I will not.", "refused")
+    await desk.plan(2)
+    await desk.answer("The part is done.", 3)
+    await desk.plan(3)
+    assert await desk.run(waits.every) == [] and await desk.run(inbox.in_state, 2, "queued") == []
+    assert "The part is done." in (await woken(desk))[1]
