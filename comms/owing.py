@@ -35,11 +35,12 @@ def report(
         errands.change(tx, errand, text=result.text)
         return None
     if not asked:
+        if not result.text.strip():
+            return None
         # More is to come, so this is news for the feed. The last word is the result, and posts.
         more = board.driven(tx, conversation) or expects(tx, conversation)
-        if result.text.strip() or not more:
-            _to_feed(tx, conversation, "update" if more else "resumed", result.text)
-        if more or not result.text.strip():
+        _to_feed(tx, conversation, "update" if more else "resumed", result.text)
+        if more:
             return None
     return f"p{notes.tell(tx, conversation, thread, notes.answer(result, footer), 'answer')}"
 

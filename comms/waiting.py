@@ -12,7 +12,7 @@ from ..agents.sightings import Sighting
 from ..queue import conversations, inbox, ledger, waits
 from ..queue.store import Store, Tx
 from ..queue.waits import Terms, Wait
-from . import notes
+from . import notes, workers
 from .loops import Bell, Supervisor
 from .policy import WatchdogPolicy
 
@@ -109,11 +109,18 @@ class Watcher:
             waits.change(tx, wait, ended_at=tx.now)
         elif wait.ended_at and tx.now - wait.ended_at >= self._policy.resume_within:
             waits.remove(tx, wait)
-            text = (
-                f"A process that you left running has ended: {wait.note} (pid {wait.pid}). If you "
-                "were waiting for it, see how it went and go on. If not, reply with nothing."
-            )
-            notes.cue(tx, conversations.get(tx, wait.conversation_id), text, kind="waited")
+            self._tell_of_build(tx, wait)
+
+    def _tell_of_build(self, tx: Tx, wait: Wait) -> None:
+        conversation = conversations.get(tx, wait.conversation_id)
+        # A worker's last message is its answer, so it must not end on a blank.
+        errand = workers.open_errand(tx, conversation)
+        text = (
+            f"A process that you left running has ended: {wait.note} (pid {wait.pid}). If you were "
+            "waiting for it, see how it went and go on. If not, "
+            f"{'give your last message again' if errand else 'reply with nothing'}."
+        )
+        notes.cue(tx, conversation, text, kind="waited")
 
 
 async def _met(wait: Wait) -> bool:

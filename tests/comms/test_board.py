@@ -1,5 +1,6 @@
 """The board, workers, waits and the watchdog's rule, on the real store with no session."""
 
+import os
 import subprocess
 import sys
 from datetime import datetime
@@ -7,13 +8,16 @@ from types import SimpleNamespace
 
 import pytest
 
+from wakeline.agents.processes import Process
 from wakeline.agents.session import Record, Result, ToolError
+from wakeline.agents.sightings import Sighting
 from wakeline.bot.commands.ask import Unclear
 from wakeline.bot.commands.schedule import terms
 from wakeline.comms import workspace
 from wakeline.comms.board import advance, runnable
 from wakeline.comms.planning import Deliver, Wait
 from wakeline.comms.policy import BoardPolicy, WatchdogPolicy
+from wakeline.comms.waiting import watch_builds
 from wakeline.comms.watchdog import Case, remedy
 from wakeline.queue import conversations, errands, inbox, tasks, waits
 from wakeline.queue.tasks import Drive
@@ -468,3 +472,35 @@ async def test_a_worker_that_fails_is_not_woken_again_and_its_own_workers_are_he
     await desk.plan(3)
     assert await desk.run(waits.every) == [] and await desk.run(inbox.in_state, 2, "queued") == []
     assert "The part is done." in (await woken(desk))[1]
+
+
+async def test_a_result_is_posted_though_the_last_turn_says_nothing(desk, thread):
+    desk.clock.ahead += 60  # Past the time at which the person wrote.
+    await track(desk, {"id": 1, "title": "Count"})
+    await ends(desk, desk.order, "On it.")
+    await ends(desk, await desk.begin(), "There are a hundred.")
+    desk.clock.ahead += 31
+    await desk.plan()
+    desk.clock.ahead += 31
+    order = await desk.begin()
+    await track(desk, {"id": 1, "status": "done"})
+    await ends(desk, order, "")
+    desk.clock.ahead += 900
+    await desk.run(desk.bot.feed.review)
+    await desk.post()
+    assert "There are a hundred." in desk.replies(thread)[-1]
+
+
+async def a_build_ends(desk, conversation=1):
+    gone = Sighting(Process(os.getpid(), started=-1), "make", age=0, cpu=0, detached=True)
+    await desk.run(watch_builds, conversation, [gone], WatchdogPolicy())
+    for _ in range(2):
+        await desk.bot.watcher.step()
+        desk.clock.ahead += 4
+
+
+async def test_a_worker_is_not_told_to_end_on_a_blank(desk, thread):
+    await tool(desk, "delegate", task="Build")
+    await desk.answer("Built.", 2)
+    await a_build_ends(desk, 2)
+    assert (await woken(desk, 2))[1].endswith("give your last message again.")
