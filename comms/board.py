@@ -18,7 +18,7 @@ CUE = (
     "the board: invent no work."
 )
 
-Move = Literal["wake", "back off", "stalled", "run away"]
+Move = Literal["wake", "back off", "stalled"]
 
 
 def rank(task: Task) -> tuple[int, bool, int]:
@@ -39,12 +39,8 @@ def runnable(board: Sequence[Task], owner_id: int) -> list[Task]:
     return sorted(ready, key=rank)
 
 
-def advance(
-    drive: Drive, board_now: str, wakes: int, now: float, policy: BoardPolicy
-) -> tuple[Move, Drive]:
-    """The next move for an idle owner with runnable work. `wakes`: since a person last spoke."""
-    if wakes >= policy.most_wakes:
-        return "run away", replace(drive, paused=True)
+def advance(drive: Drive, board_now: str, now: float, policy: BoardPolicy) -> tuple[Move, Drive]:
+    """The next move for an idle owner with runnable work."""
     if board_now != drive.board_then:
         return "wake", replace(drive, board_then=board_now, stalls=0, next_at=None)
     if drive.stalls >= len(policy.backoff):
@@ -138,24 +134,29 @@ class Driver:
         # After a wake that changed nothing, a build that still runs is reason enough.
         if drive.paused or not ready or (building and state == drive.board_then):
             return None
-        move, drive = advance(drive, state, wakes(tx, conversation), tx.now, self.policy)
+        task = literal(ready[0].title)
+        if self.run_away(tx, conversation, f"**{task}** is still to do."):
+            return None
+        move, drive = advance(drive, state, tx.now, self.policy)
         if drive != before:
             tasks.put_drive(tx, drive)
-        task = literal(ready[0].title)
         match move:
             case "wake":
                 notes.cue(tx, conversation, CUE.format(task=named(ready[0])), kind="wake")
             case "stalled":
                 tries = counted(drive.stalls + 1, "wake")
                 self._give_up(tx, conversation, f"**{task}** has not moved in {tries}.")
-            case "run away":
-                self._give_up(
-                    tx,
-                    conversation,
-                    f"After {self.policy.most_wakes} wakes with no word from you, "
-                    f"**{task}** is still to do.",
-                )
         return drive.next_at - tx.now if move == "back off" and drive.next_at else None
+
+    def run_away(self, tx: Tx, conversation: Conversation, left: str) -> bool:
+        """Whether its thread has had all its wakes. If so, someone is told once what is `left`."""
+        if wakes(tx, conversation) < self.policy.most_wakes:
+            return False
+        if not (drive := current(tx, conversation)).paused:
+            tasks.put_drive(tx, replace(drive, paused=True))
+            spent = f"After {self.policy.most_wakes} wakes with no word from you, {left}"
+            self._give_up(tx, conversation, spent)
+        return True
 
     def _give_up(self, tx: Tx, conversation: Conversation, what: str) -> None:
         ledger.record(tx, conversation.ref, f"the drive is paused: {what}", conversation.id)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from ..agents.session import Result
-from ..queue import errands, inbox, outbox, turns
+from ..queue import errands, inbox, outbox, tasks, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Arrival, Message
 from ..queue.store import Tx
@@ -100,7 +100,8 @@ def give_up(tx: Tx, conversation: Conversation, why: str) -> None:
     """Say that an agent will not be woken again."""
     if not _left_for_caller(tx, conversation, why):
         go_on = Button("Keep going", f"wake {conversation.ref}")
-        ping(tx, conversation, Body(f"{why} I have stopped waking the agent.", buttons=(go_on,)))
+        buttons = (go_on,) if tasks.owned_by(tx, conversation.id) else ()
+        ping(tx, conversation, Body(f"{why} I have stopped waking the agent.", buttons=buttons))
 
 
 def _left_for_caller(tx: Tx, conversation: Conversation, why: str) -> bool:

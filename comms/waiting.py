@@ -13,6 +13,8 @@ from ..queue import conversations, inbox, ledger, waits
 from ..queue.store import Store, Tx
 from ..queue.waits import Terms, Wait
 from . import notes, workers
+from .board import Driver
+from .body import code
 from .loops import Bell, Supervisor
 from .policy import WatchdogPolicy
 
@@ -53,9 +55,10 @@ def resumed(tx: Tx, conversation_id: int) -> None:
 
 class Watcher:
     def __init__(
-        self, store: Store, policy: WatchdogPolicy, at_work: Callable[[int], bool]
+        self, store: Store, policy: WatchdogPolicy, driver: Driver, at_work: Callable[[int], bool]
     ) -> None:
         self._store = store
+        self._driver = driver
         self._policy = policy
         self._at_work = at_work
         self._bell = Bell()
@@ -113,6 +116,10 @@ class Watcher:
 
     def _tell_of_build(self, tx: Tx, wait: Wait) -> None:
         conversation = conversations.get(tx, wait.conversation_id)
+        if self._driver.run_away(
+            tx, conversation, f"{code(wait.note)} has ended. Write here to go on."
+        ):
+            return
         # A worker's last message is its answer, so it must not end on a blank.
         errand = workers.open_errand(tx, conversation)
         text = (

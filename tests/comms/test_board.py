@@ -97,20 +97,19 @@ def test_runnable(board, expected):
 
 
 @pytest.mark.parametrize(
-    ("drive", "wakes", "move", "after"),
+    ("drive", "move", "after"),
     [
-        pytest.param({"board_then": "old", "stalls": 3}, 0, "wake", (0, None), id="progress"),
-        pytest.param({}, 0, "back off", (0, 130), id="none: wait half a minute"),
-        pytest.param({"next_at": 101}, 0, "back off", (0, 101), id="not yet"),
-        pytest.param({"next_at": 100}, 0, "wake", (1, None), id="now"),
-        pytest.param({"stalls": 3}, 0, "back off", (3, 1900), id="and at last half an hour"),
-        pytest.param({"stalls": 4}, 0, "stalled", (4, None), id="then ask a person"),
-        pytest.param({"board_then": "old"}, 50, "run away", (0, None), id="progress without end"),
+        pytest.param({"board_then": "old", "stalls": 3}, "wake", (0, None), id="progress"),
+        pytest.param({}, "back off", (0, 130), id="none: wait half a minute"),
+        pytest.param({"next_at": 101}, "back off", (0, 101), id="not yet"),
+        pytest.param({"next_at": 100}, "wake", (1, None), id="now"),
+        pytest.param({"stalls": 3}, "back off", (3, 1900), id="and at last half an hour"),
+        pytest.param({"stalls": 4}, "stalled", (4, None), id="then ask a person"),
     ],
 )
-def test_advance(drive, wakes, move, after):
+def test_advance(drive, move, after):
     found, drive = advance(
-        Drive(conversation_id=1, **{"board_then": "now"} | drive), "now", wakes, 100, BoardPolicy()
+        Drive(conversation_id=1, **{"board_then": "now"} | drive), "now", 100, BoardPolicy()
     )
     assert (found, (drive.stalls, drive.next_at)) == (move, after)
 
@@ -504,3 +503,13 @@ async def test_a_worker_is_not_told_to_end_on_a_blank(desk, thread):
     await desk.answer("Built.", 2)
     await a_build_ends(desk, 2)
     assert (await woken(desk, 2))[1].endswith("give your last message again.")
+
+
+async def test_an_agent_that_leaves_a_build_in_every_turn_is_not_woken_for_ever(desk, thread):
+    order = desk.order
+    for _ in range(13):
+        await ends(desk, order, "")
+        await a_build_ends(desk)
+        order = await desk.plan()
+    await desk.post()
+    assert order == Wait() and "After 12 wakes" in desk.replies(thread)[-1]
