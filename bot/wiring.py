@@ -155,7 +155,7 @@ class Bot:
             self.settings.watchdog,
         )
         self.delivery = Delivery(kit, self.supervisor)
-        self.watcher = Watcher(self.store, self.settings.watchdog, idling.driver, self.pool.at_work)
+        self.watcher = Watcher(self.store, self.settings.watchdog, idling.driver, self.pool.resumed)
         self.watchdog = Watchdog(self.store, self.pool, self.outages, self.settings.watchdog)
 
     def _wire_posting(self) -> None:

@@ -152,8 +152,8 @@ class Pool:
         started = (s for s in self._seats if s.starting.done() and not s.closing)
         return {s.conversation_id: s for s in started if s.conversation_id and s.session.busy}
 
-    def at_work(self, conversation_id: int) -> bool:
-        return any(not seat.stopped and not seat.closing for seat in self._of(conversation_id))
+    def resumed(self, conversation_id: int) -> bool:
+        return any(seat.resumed and not seat.closing for seat in self._of(conversation_id))
 
     async def close_idle(self, account: str) -> None:
         """Close the idle sessions of an account, so that none goes on with a stale login."""

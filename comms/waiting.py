@@ -49,18 +49,18 @@ def watch_builds(
 
 
 def resumed(tx: Tx, conversation_id: int) -> None:
-    """The agent is at work again, so a build that has ended needs no wake."""
+    """The agent has resumed by itself, so a build that has ended needs no wake."""
     waits.remove(tx, *(wait for wait in waits.of(tx, conversation_id, "build") if wait.ended_at))
 
 
 class Watcher:
     def __init__(
-        self, store: Store, policy: WatchdogPolicy, driver: Driver, at_work: Callable[[int], bool]
+        self, store: Store, policy: WatchdogPolicy, driver: Driver, resuming: Callable[[int], bool]
     ) -> None:
         self._store = store
         self._driver = driver
         self._policy = policy
-        self._at_work = at_work
+        self._resuming = resuming
         self._bell = Bell()
 
     def start(self, supervisor: Supervisor) -> None:
@@ -71,17 +71,19 @@ class Watcher:
         watched, now = await self._store.run(waits.every), self._store.clock()
         met = {wait.id for wait in watched if await _met(wait)}
         if met or any(wait.due_at <= now for wait in watched):
-            at_work = {
-                wait.conversation_id for wait in watched if self._at_work(wait.conversation_id)
+            resuming = {
+                wait.conversation_id for wait in watched if self._resuming(wait.conversation_id)
             }
-            await self._store.run(self._fire, met, at_work)
+            await self._store.run(self._fire, met, resuming)
         looking = any(wait.path or wait.pid for wait in watched)
         return LOOK_EVERY if looking else min((wait.due_at - now for wait in watched), default=None)
 
-    def _fire(self, tx: Tx, met: Collection[int], at_work: Collection[int]) -> None:
+    def _fire(self, tx: Tx, met: Collection[int], resuming: Collection[int]) -> None:
         for wait in waits.every(tx):  # Read again: a stop may have come between.
             if wait.kind == "build":
-                self._build(tx, wait, ended=wait.id in met, at_work=wait.conversation_id in at_work)
+                self._build(
+                    tx, wait, ended=wait.id in met, resuming=wait.conversation_id in resuming
+                )
             elif wait.id in met:
                 _wake(
                     tx,
@@ -104,8 +106,8 @@ class Watcher:
                     else f"the deadline has passed, and {what}",
                 )
 
-    def _build(self, tx: Tx, wait: Wait, *, ended: bool, at_work: bool) -> None:
-        if (ended and at_work) or (not ended and wait.due_at <= tx.now):
+    def _build(self, tx: Tx, wait: Wait, *, ended: bool, resuming: bool) -> None:
+        if (ended and resuming) or (not ended and wait.due_at <= tx.now):
             waits.remove(tx, wait)
             tx.notify("conversation", wait.conversation_id)
         elif ended and wait.ended_at is None:

@@ -195,3 +195,21 @@ async def test_a_hung_turn_is_continued_in_a_new_session(rig, exam):
     exam.ask()
     await exam.passed()
     assert "its turn has hung" in rig.log
+
+
+async def test_a_build_that_ends_while_its_agent_answers_something_else_wakes_it(rig, exam, shell):
+    build = Tool("Bash", {"command": f"nohup sh -c '{UNTIL_GO}' >/dev/null 2>&1 &"})
+    replies = in_turn(build, "Building.", "Not yet.", "Built.")
+
+    async def script(request):
+        if "is it done" in request.prompt:
+            (rig.workspace / "go").touch()
+            await exam.status_when(lambda status: not status["waits"])
+        return replies(request)
+
+    rig.model.script = script
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    await exam.status_when(lambda status: status["waits"])
+    rig.slack.say("is it done?", thread=thread)
+    assert await done(exam, thread, "Built.") == ["Building.", "Not yet.", "Built."]
