@@ -132,7 +132,7 @@ class Pool:
     def rest(self, conversation_id: int) -> None:
         for seat in self._of(conversation_id):
             if seat.in_use:
-                seat.in_use, seat.step = False, ""
+                seat.in_use, seat.step = False, seat.step if seat.resumed else ""
                 self._stir(seat)
 
     def await_decision(self, seat: Seat, decision_id: int, asked: str) -> None:

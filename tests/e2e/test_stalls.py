@@ -213,3 +213,16 @@ async def test_a_build_that_ends_while_its_agent_answers_something_else_wakes_it
     await exam.status_when(lambda status: status["waits"])
     rig.slack.say("is it done?", thread=thread)
     assert await done(exam, thread, "Built.") == ["Building.", "Not yet.", "Built."]
+
+
+async def test_a_quiet_command_in_a_turn_of_the_agents_own_is_no_hang(rig, exam, shell):
+    rig.settings["watchdog"] = {"check_every": "300ms", "nudge_after": "3s"}
+    job = Tool("Bash", {"command": UNTIL_GO, "run_in_background": True})
+    quiet = Tool("Bash", {"command": "tail -f /dev/null", "timeout": 5000})
+    rig.model.script = in_turn(job, "Waiting.", quiet, "Done.")
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    await exam.until(lambda: rig.replies(thread))
+    (rig.workspace / "go").touch()
+    await exam.until(lambda: "Done." in "".join(rig.replies(thread)))
+    assert "its turn has hung" not in rig.log
