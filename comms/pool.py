@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -147,10 +147,14 @@ class Pool:
         self._heard(seat, Exited(why))
         await self._close([seat])
 
-    def working(self) -> dict[int, Seat]:
-        """The sessions that have a turn or background work, by conversation."""
+    def working(self, also: Collection[int]) -> dict[int, Seat]:
+        """The sessions that have a turn or background work, and those of `also`."""
         started = (s for s in self._seats if s.starting.done() and not s.closing)
-        return {s.conversation_id: s for s in started if s.conversation_id and s.session.busy}
+        return {
+            s.conversation_id: s
+            for s in started
+            if s.conversation_id and (s.session.busy or s.conversation_id in also)
+        }
 
     def resumed(self, conversation_id: int) -> bool:
         return any(seat.resumed and not seat.closing for seat in self._of(conversation_id))

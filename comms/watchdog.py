@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..agents import sightings
-from ..queue import conversations, decisions, inbox, ledger, turns
+from ..queue import conversations, decisions, inbox, ledger, turns, waits
 from ..queue.store import Store, Tx
-from . import notes, owing, workspace
+from . import board, notes, owing, workers, workspace
 from .body import Body, Button, clipped
 from .loops import Bell, Supervisor
 from .outages.tracking import Outages
@@ -29,7 +29,7 @@ class Case:
     in_tool: bool = False
     excused: bool = False  # It waits on a person, a worker, a wait of the host's or an outage.
     nudged: bool = False
-    awaited: bool = False  # Someone cannot go on until it answers.
+    awaited: bool = False  # It has an errand to answer, or a task to do.
 
 
 def remedy(case: Case, quiet_for: float, policy: WatchdogPolicy) -> Remedy:
@@ -64,7 +64,8 @@ class Watchdog:
 
     async def step(self) -> None:
         looks = {}
-        for conversation_id, seat in self._pool.working().items():
+        waiting = await self._store.run(waits.on_processes)
+        for conversation_id, seat in self._pool.working(also=waiting).items():
             seen = await sightings.beside(seat.marker)
             tree, cpu = (
                 await workspace.state(seat.agent.profile.cwd),
@@ -99,13 +100,15 @@ class Watchdog:
             each.blocking for each in decisions.live_in(tx, conversation_id) if each.state == "open"
         )
         held = self._outages.holding(tx, conversation.agent)
+        owes = bool(workers.open_errand(tx, conversation)) or board.driven(tx, conversation)
+        building = seat.session.busy or (owes and bool(waits.of(tx, conversation_id, "build")))
         case = Case(
             in_turn=in_turn,
-            background=seat.session.busy and not turns.open_in(tx, conversation_id),
+            background=building and not turns.open_in(tx, conversation_id),
             in_tool=bool(seat.step),
             excused=asking or (not in_turn and bool(held or owing.expects(tx, conversation))),
             nudged=inbox.since_a_person(tx, conversation_id, "nudge") > 0,
-            awaited=conversation.worker,
+            awaited=owes,
         )
         seen = (
             f"for {spoken(quiet_for)} there has been no commit, no change in the working tree, no "
@@ -115,17 +118,15 @@ class Watchdog:
             case "nudge":
                 text = (
                     f"Nobody has written; this is the watchdog. You have background work, and "
-                    f"{seen}. If it is stuck or over, deal with that and finish. If all is well, "
+                    f"{seen}. If it is stuck or over, end it and finish. If all is well, "
                     "reply with nothing. Invent no work."
                 )
                 notes.cue(tx, conversation, text, kind="nudge")
             case "tell":
                 stop = Button("Stop it", f"stop {conversation.ref}", "danger")
-                body = Body(
-                    f"The worker {conversation.ref} seems stuck, even after a nudge.",
-                    buttons=(stop,),
-                )
-                notes.ping(tx, conversation, body, key=f"stuck:{conversation.id}")
+                body = Body(f"{conversation.ref} seems stuck, even after a nudge.", buttons=(stop,))
+                since = inbox.last_spoken(tx, conversation)
+                notes.ping(tx, conversation, body, key=f"stuck:{conversation.id}:{since}")
             case "recover":
                 ledger.record(
                     tx, conversation.ref, f"its session is replaced: {seen}", conversation_id

@@ -226,3 +226,17 @@ async def test_a_quiet_command_in_a_turn_of_the_agents_own_is_no_hang(rig, exam,
     (rig.workspace / "go").touch()
     await exam.until(lambda: "Done." in "".join(rig.replies(thread)))
     assert "its turn has hung" not in rig.log
+
+
+async def test_a_worker_held_by_a_quiet_detached_process_is_nudged_and_then_reported(
+    rig, exam, shell
+):
+    rig.settings["watchdog"] = {"check_every": "300ms", "nudge_after": "2s"}
+    build = Tool("Bash", {"command": "nohup sleep 120 >/dev/null 2>&1 &"})
+    rig.model.script = in_turn(build, "Building.")
+    await rig.start()
+    thread = rig.mention("!delegate build it")["ts"]
+    await exam.until(lambda: "seems stuck" in "".join(rig.replies(thread)))
+    [nudge] = exam.asked("watchdog")
+    assert "sleep 120" in nudge.prompt
+    await rig.cli("stop", "all")
