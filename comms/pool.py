@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -122,8 +122,11 @@ class Pool:
             self._refill_at = time.monotonic() + REFILL_AFTER
             self._bell.ring()
         else:
-            async with self._door:
+            # Sessions that keep their places at rest may be waiting for this very worker.
+            async with nullcontext() if conversation.worker else self._door:
                 while not await self._make_room(urgent=True):
+                    if conversation.worker and all(seat.resting for seat in self._seats):
+                        break
                     await self._room.wait(POLL)
                 seat = self._add(conversation.agent, conversation)
         seat.conversation_id, seat.in_use = conversation.id, True

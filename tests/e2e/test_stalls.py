@@ -240,3 +240,18 @@ async def test_a_worker_held_by_a_quiet_detached_process_is_nudged_and_then_repo
     [nudge] = exam.asked("watchdog")
     assert "sleep 120" in nudge.prompt
     await rig.cli("stop", "all")
+
+
+async def test_a_caller_that_keeps_the_only_place_does_not_shut_out_its_worker(rig, exam):
+    caller = in_turn(
+        ours("wait_for", path="report"), ours("delegate", task="Report"), "Waiting.", "Read."
+    )
+    first = rig.model.requests
+    rig.model.script = lambda request: (
+        caller(request) if request.session == first[0].session else "Reported."
+    )
+    rig.settings["sessions"] = {"max": 1}
+    await rig.start()
+    rig.mention("go")
+    [report] = await exam.until(lambda: exam.asked("Your worker"))
+    assert report.prompt.endswith("Reported.")
