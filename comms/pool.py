@@ -170,10 +170,6 @@ class Pool:
         for seat in self._seats:
             seat.starting.cancel()
         await asyncio.gather(*(seat.starting for seat in self._seats), return_exceptions=True)
-        # The build that one waits for goes on without us, and the next start finds it.
-        for seat in await self._waiting([seat for seat in self._seats if seat.idle]):
-            seat.session.disown()
-            seat.disowned = True
         await self._close([seat for seat in self._seats if not seat.starting.cancelled()])
 
     async def clear(self, *markers: str) -> None:
@@ -309,6 +305,10 @@ class Pool:
             seat.warming.cancel()
         ending: Ending = "cut off" if seat.exited or seat.session.busy else "closed when idle"
         try:
+            # The build that it waits for goes on, and a sweep clears up once the wait is over.
+            if ending == "closed when idle" and await self._waiting([seat]):
+                seat.session.disown()
+                seat.disowned = True
             await seat.session.close()
         finally:
             await self._remove(seat, ending if seat.conversation_id else None)

@@ -255,3 +255,17 @@ async def test_a_caller_that_keeps_the_only_place_does_not_shut_out_its_worker(r
     rig.mention("go")
     [report] = await exam.until(lambda: exam.asked("Your worker"))
     assert report.prompt.endswith("Reported.")
+
+
+async def test_a_watched_build_outlives_a_move_to_a_worktree(rig, exam, shell, git):
+    build = Tool("Bash", {"command": f"nohup sh -c '{UNTIL_GO}; touch built' >/dev/null 2>&1 &"})
+    rig.model.script = in_turn(build, "Building.", "Moved.", "Built.")
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    await exam.status_when(lambda status: status["waits"])
+    await rig.cli("isolate", "c1")
+    rig.slack.say("go on", thread=thread)
+    await exam.until(lambda: "Moved." in rig.replies(thread))
+    (rig.workspace / "go").touch()
+    await done(exam, thread, "Built.")
+    assert (rig.workspace / "built").exists()
