@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from ...agents.processes import Process
 from ...agents.session import ToolError
-from ...comms import board, notes, workers, workspace
+from ...comms import board, modes, notes, workers, workspace
 from ...comms.policy import DAY, HOUR, spoken
 from ...comms.roster import Roster
 from ...queue import conversations, errands, tasks, waits
@@ -129,6 +129,8 @@ class Working:
             if card.owner:
                 values["owner_id"] = self._owner(tx, conversation, card.owner)
             if task := known.get(card.id):
+                if task.owner_id != conversation.id:
+                    self._may_direct(tx, conversation, conversations.get(tx, task.owner_id))
                 asked = task.asked and values.get("status", task.status) == "waiting"
                 known[card.id] = tasks.change(tx, task, **values, asked=asked)
             elif card.title:
@@ -161,9 +163,18 @@ class Working:
             raise ToolError("A worker's tasks are its own, or its workers'.")
         place = conversation.channel, conversation.thread
         other = conversations.at(tx, *place, self._agent(conversation, owner), conversation.title)
-        if not other.memory:  # It begins with no more rights than whoever called it in.
+        if not (other.memory or other.ceiling):  # It begins with the rights of who called it in.
             conversations.change(tx, other.id, ceiling=self.roster.mode(conversation))
+        self._may_direct(tx, conversation, conversations.get(tx, other.id))
         return other.id
+
+    def _may_direct(self, tx: Tx, conversation: Conversation, other: Conversation) -> None:
+        """A task is a prompt for its owner, so to write one is to use that owner's rights."""
+        self._agent(conversation, other.agent)
+        if reason := paused(tx, conversation, self.settings):
+            raise ToolError(reason)
+        if not modes.within(self.roster.mode(other), self.roster.mode(conversation)):
+            raise ToolError(f"{other.agent} may do more here than you. Use `delegate` instead.")
 
     def _delegate(self, tx: Tx, caller: Conversation, given: Errand, agent: str) -> str:
         self._may_go_on(tx, caller)

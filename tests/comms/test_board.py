@@ -513,3 +513,22 @@ async def test_an_agent_that_leaves_a_build_in_every_turn_is_not_woken_for_ever(
         order = await desk.plan()
     await desk.post()
     assert order == Wait() and "After 12 wakes" in desk.replies(thread)[-1]
+
+
+@pytest.mark.parametrize(
+    ("agent", "card", "expected"),
+    [
+        ("bold", {"id": 2, "title": "Edit it all", "owner": "bold"}, "may do more"),
+        ("bold", {"id": 1, "title": "Edit it all"}, "may do more"),
+        ("other", {"id": 1, "title": "Edit it all"}, "cannot give work"),
+    ],
+)
+async def test_the_board_lends_no_rights(desk, thread, agent, card, expected):
+    desk.slack.say(f"{agent}: have a look", thread=thread)
+    await desk.push()
+    order = await desk.begin(2)
+    await track(desk, {"id": 1, "title": "Look"}, by=2)
+    await ends(desk, order)
+    with pytest.raises(ToolError, match=expected):
+        await track(desk, card)
+    assert [each.title for each in await desk.run(tasks.unfinished)] == ["Look"]
