@@ -34,6 +34,7 @@ QUIET: tuple[Cue, ...] = ("errand", "wake", "report", "waited", "nudge")
 Noted = Literal["verdict", "command", "refused", "deleted", "stopped", "looping", "aside"]
 Kind = Literal["person", "bot", "compact", Cue, Noted]
 FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "compact", *get_args(Cue))
+SAID: tuple[Kind, ...] = ("person", "verdict", "schedule")  # A person has had a say.
 _RECEIVED: Mapping[Kind, str] = {
     **dict.fromkeys(FOR_AGENT, "queued"),
     **{kind: f"queued by the bot ({kind})" for kind in get_args(Cue)},
@@ -239,7 +240,7 @@ def last_id(tx: Tx) -> int:
 
 def last_spoken(tx: Tx, conversation: Conversation) -> int:
     """The id of the last message in which a person had a say, with any agent in that thread."""
-    said = m.kind.in_(("person", "verdict", "schedule"))
+    said = m.kind.in_(SAID)
     return tx.execute(select(func.max(m.id)).where(_beside(conversation), said)).scalar() or 0
 
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, false, insert, or_, select, update
+from sqlalchemy import bindparam, exists, false, insert, or_, select, update
 
+from . import inbox
 from .store import Tx
-from .tables import drives, tasks
+from .tables import conversations, drives, messages, tasks
 
 t = tasks.c
 
@@ -75,7 +76,13 @@ def owned_by(tx: Tx, conversation_id: int) -> list[Task]:
 def driven_owners(tx: Tx) -> list[int]:
     """The conversations that may be due a wake."""
     query = select(t.owner_id).outerjoin(drives, drives.c.conversation_id == t.owner_id).distinct()
-    going = or_(drives.c.paused.is_(None), drives.c.paused == false())
+    owner, m = conversations.alias(), messages.c
+    spoken_since = exists().where(
+        owner.c.id == t.owner_id,
+        (m.channel == owner.c.channel) & (m.thread == owner.c.thread),
+        (m.id > drives.c.heard) & m.kind.in_(inbox.SAID),
+    )
+    going = or_(drives.c.paused.is_(None), drives.c.paused == false(), spoken_since)
     return list(tx.execute(query.where(t.status.in_(("open", "working")), going)).scalars())
 
 

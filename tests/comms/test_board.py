@@ -532,3 +532,14 @@ async def test_the_board_lends_no_rights(desk, thread, agent, card, expected):
     with pytest.raises(ToolError, match=expected):
         await track(desk, card)
     assert [each.title for each in await desk.run(tasks.unfinished)] == ["Look"]
+
+
+async def test_writing_to_one_agent_ends_the_pause_of_another_in_the_thread(desk, thread):
+    await track(desk, {"id": 1, "title": "Yours", "owner": "bold"})
+    await ends(desk, desk.order)
+    await desk.command("stop", thread=thread)
+    assert await desk.run(tasks.driven_owners) == []
+    desk.slack.say("go on", thread=thread)
+    await desk.push()
+    assert await desk.run(tasks.driven_owners) == [2]
+    assert isinstance(await desk.plan(2), Deliver)
