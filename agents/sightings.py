@@ -20,10 +20,14 @@ class Sighting:
 
 
 async def beside(marker: str) -> list[Sighting]:
-    return await asyncio.to_thread(_beside, marker)
+    return (await of(marker))[1:]  # The first to have started is the agent.
 
 
-def _beside(marker: str) -> list[Sighting]:
+async def of(marker: str) -> list[Sighting]:
+    return await asyncio.to_thread(_of, marker)
+
+
+def _of(marker: str) -> list[Sighting]:
     family = marked(frozenset([marker]))
     pids, seen = {each.pid for each in family}, []
     for each in family:
@@ -33,5 +37,4 @@ def _beside(marker: str) -> list[Sighting]:
             )
             age, cpu = time.time() - each.create_time(), sum(each.cpu_times()[:4])
             seen.append(Sighting(Process.of(each.pid), command, age, cpu, each.ppid() not in pids))
-    # The first to have started is the agent.
-    return sorted(seen, key=lambda each: (each.process.started, not each.detached))[1:]
+    return sorted(seen, key=lambda each: (each.process.started, not each.detached))

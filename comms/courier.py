@@ -157,10 +157,13 @@ class Courier:
     async def _come_to_rest(self, seat: Seat) -> None:
         if seat.used_tools:
             seat.used_tools = False
-            if left := [each for each in await sightings.beside(seat.marker) if each.detached]:
-                await self._store.insist(waiting.watch_builds, self._id, left, self._kit.watchdog)
+            await self._watch(await sightings.beside(seat.marker))
         # An `Idle` may be from before the prompt that was sent last.
         seat.stopped, seat.resumed, self._stale = self._conversation is None, False, True
+
+    async def _watch(self, seen: list[sightings.Sighting]) -> None:
+        if left := [each for each in seen if each.detached]:
+            await self._store.insist(waiting.watch_builds, self._id, left, self._kit.watchdog)
 
     async def _act(self) -> None:
         seat = self._pool.take(self._id)
@@ -263,6 +266,7 @@ class Courier:
                 self._due = now + ORPHAN_POLL
                 return
         self._orphan_since = None
+        left = await sightings.of(turn.marker) if liveness == "gone" else []
         await self._pool.clear(turn.marker)
         agent = self._kit.roster.of(conversation)
         flying = await self._store.insist(inbox.in_flight, turn.id)
@@ -276,6 +280,8 @@ class Courier:
         log.info(
             "%s: settling its turn by the agent's record", conversation.ref, extra={"detail": why}
         )
+        if flying and all(record.result for record in alike):  # No later turn would find them gone.
+            await self._watch(left)
         records = {frozenset(deliveries): record for record, deliveries in alike.items()}
         await self._settle(conversation, records, why, order.undecided)
 

@@ -269,3 +269,22 @@ async def test_a_watched_build_outlives_a_move_to_a_worktree(rig, exam, shell, g
     (rig.workspace / "go").touch()
     await done(exam, thread, "Built.")
     assert (rig.workspace / "built").exists()
+
+
+async def test_an_agent_is_told_of_a_build_that_a_crash_has_cost_it(rig, exam, shell):
+    build = Tool("Bash", {"command": f"nohup sh -c '{UNTIL_GO}' >/dev/null 2>&1 &"})
+    replies = in_turn(build, "Building.", "It was cut off.")
+
+    async def script(request):
+        if request.tool_result is not None:
+            await exam.gate.wait()
+        return replies(request)
+
+    rig.model.script = script
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    await exam.until(lambda: rig.model.requests[1:])
+    await rig.kill()
+    exam.gate.set()
+    await rig.start()
+    assert await done(exam, thread, "It was cut off.") == ["Building.", "It was cut off."]
