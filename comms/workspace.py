@@ -27,10 +27,9 @@ async def describe(folder: Path) -> str:
 
 
 async def add_worktree(folder: Path, at: Path, branch: str) -> Path:
-    """Returns where `folder` is in the new worktree. One that is already there is left as it is."""
+    """Returns where `folder` is in the new worktree."""
     inner = await Git(folder).line("rev-parse", "--show-prefix")
-    if not (at / ".git").exists():
-        await Git(folder, patience=600)("worktree", "add", "-b", branch, str(at), "HEAD")
+    await Git(folder, patience=600)("worktree", "add", "-b", branch, str(at), "HEAD")
     (at / inner).mkdir(parents=True, exist_ok=True)
     return at / inner
 
