@@ -9,6 +9,7 @@ from wakeline.sandbox.rig import Rig
 
 from . import bots
 from .bots import CHANNELS, LARGE, SHORT, Baseline, Exchange, running, timed
+from .growth import growth
 from .intake import CONDITIONS, flooded
 from .report import MS, Row, ceiling, floor, ratio
 from .steering import stop, tap, tool
@@ -100,5 +101,6 @@ async def _in_turn(
 
 
 LINES = {
-    line.__name__: line for line in (new_thread, follow_up, tap, stop, tool, memory, intake, cli)
+    line.__name__: line
+    for line in (new_thread, follow_up, tap, stop, tool, memory, intake, cli, growth)
 }

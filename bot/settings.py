@@ -111,6 +111,15 @@ Address = Annotated[
 Located = Annotated[Path, AfterValidator(_located)]
 
 
+def _days(length: float) -> float:
+    if length < DAY:
+        raise ValueError('it should be a day or more, as in "90d"')
+    return length
+
+
+Kept = Annotated[Interval, AfterValidator(_days)]
+
+
 class SlackSettings(Section):
     allow: list[Member]
     oncall_channel: Channel | None = None
@@ -134,6 +143,8 @@ class StoreSettings(Section):
     url: Annotated[str, AfterValidator(_sqlite_url)] = Field(
         default_factory=lambda: f"{SQLITE}{user_state_path('wakeline') / 'wakeline.db'}"
     )
+    keep_history: Kept = 90 * DAY
+    keep_conversations: Kept = 365 * DAY
 
     @property
     def path(self) -> Path:

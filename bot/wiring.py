@@ -9,7 +9,7 @@ import aiohttp
 
 from ..agents.presets import PRESETS, Preset
 from ..agents.session import Agent, Profile
-from ..comms import progress
+from ..comms import forgetting, progress
 from ..comms.board import Driver
 from ..comms.courier import Kit
 from ..comms.delivery import Delivery
@@ -128,6 +128,10 @@ class Bot:
             self.store.listen("feed", (bell := Bell()).ring)
             self.supervisor.loop("feed", partial(self.store.run, self.review_news), bell, MINUTE)
             self.supervisor.loop("files", partial(self.shelf.sweep, self.store), Bell(), HOUR)
+            kept = self.settings.store
+            forgetting.start(
+                self.store, kept.keep_history, kept.keep_conversations, self.supervisor
+            )
             yield
 
     def review_news(self, tx: Tx) -> float | None:

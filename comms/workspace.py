@@ -29,6 +29,7 @@ async def describe(folder: Path) -> str:
 async def add_worktree(folder: Path, at: Path, branch: str) -> Path:
     """Returns where `folder` is in the new worktree."""
     inner = await Git(folder).line("rev-parse", "--show-prefix")
+    at.parent.mkdir(mode=0o700, exist_ok=True)
     await Git(folder, patience=600)("worktree", "add", "-b", branch, str(at), "HEAD")
     (at / inner).mkdir(parents=True, exist_ok=True)
     return at / inner

@@ -29,6 +29,7 @@ class Conversation:
     introduced: bool  # It has answered at least once.
     behind: bool  # Its thread holds replies that the agent was not given.
     stopping: bool  # Someone said stop, and the session has yet to be closed.
+    started_at: float
     ended_at: float | None
 
     @property
@@ -80,7 +81,7 @@ def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:
 
 
 def add(tx: Tx, **values: Any) -> Conversation:
-    return tx.all(Conversation, _INSERT, **values)[0]
+    return tx.all(Conversation, _INSERT, **values, started_at=tx.now)[0]
 
 
 def change(tx: Tx, conversation_id: int, /, **values: Any) -> None:

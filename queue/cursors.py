@@ -69,14 +69,16 @@ def least_recently_scanned(
 ) -> tuple[list[Cursor], list[Cursor], list[Cursor]]:
     """Up to `limit` each of the places with unread messages, the recent ones and the older ones."""
 
-    def pick(*conditions: ColumnElement[bool]) -> list[Cursor]:
+    # As an expression, a column is no use to an index. That steers SQLite, which knows nothing of
+    # how many threads a channel has, or how few of them are recent.
+    def pick(*conditions: ColumnElement[bool], order: ColumnElement[float]) -> list[Cursor]:
         level = c.thread != "" if threads else c.thread == ""
-        query = select(cursors).where(c.channel.in_(within), level, *conditions)
-        return tx.all(Cursor, query.order_by(c.scanned_at).limit(limit))
+        query = select(cursors).where((c.channel + "").in_(within), level, *conditions)
+        return tx.all(Cursor, query.order_by(order).limit(limit))
 
     read = (c.latest <= c.read_through) & c.ours
     return (
-        pick(c.latest > c.read_through),
-        pick(read, c.latest >= active_since),
-        pick(read, c.latest < active_since),
+        pick(c.latest > c.read_through, order=c.scanned_at),
+        pick(read, c.latest >= active_since, order=c.scanned_at + 0),
+        pick(read, c.latest + 0 < active_since, order=c.scanned_at),
     )

@@ -19,6 +19,7 @@ State = Literal[
     "closed",
     "withdrawn",
 ]
+LIVE: tuple[State, ...] = ("open", "decided", "granted")
 SOURCES: Mapping[State, tuple[State, ...]] = {
     "decided": ("open",),
     "granted": ("decided",),
@@ -69,7 +70,7 @@ class Grant:
     author: str
 
 
-_LIVE = select(decisions).where(d.state.in_(("open", "decided", "granted"))).order_by(d.id)
+_LIVE = select(decisions).where(d.state.in_(LIVE)).order_by(d.id)
 _LIVE_IN = _LIVE.where(d.conversation_id == bindparam("conversation"))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, insert, or_, select, update
+from sqlalchemy import bindparam, insert, select, union, update
 
 from .store import Tx
 from .tables import conversations, errands
@@ -53,6 +53,7 @@ def open_for(tx: Tx, caller_id: int) -> list[Errand]:
 
 def listed(tx: Tx) -> list[Errand]:
     """Those that are open, and those whose worker has kept its worktree."""
-    query = select(errands).join(conversations, conversations.c.id == e.worker_id)
-    kept = conversations.c.ended_at.is_(None)
-    return tx.all(Errand, query.where(or_(e.state == "open", kept)).order_by(e.worker_id))
+    c = conversations.c
+    kept = select(c.id).where(c.worker, c.ended_at.is_(None))
+    either = union(kept, select(e.worker_id).where(e.state == "open"))
+    return tx.all(Errand, select(errands).where(e.worker_id.in_(either)).order_by(e.worker_id))

@@ -35,6 +35,8 @@ Noted = Literal["verdict", "command", "refused", "deleted", "stopped", "looping"
 Kind = Literal["person", "bot", "compact", Cue, Noted]
 FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "compact", *get_args(Cue))
 SAID: tuple[Kind, ...] = ("person", "verdict", "schedule")  # A person has had a say.
+# The last of these in a thread says where the next reply goes.
+ROUTING: tuple[Kind, ...] = ("person", "bot", "verdict", "aside")
 _RECEIVED: Mapping[Kind, str] = {
     **dict.fromkeys(FOR_AGENT, "queued"),
     **{kind: f"queued by the bot ({kind})" for kind in get_args(Cue)},
@@ -104,7 +106,7 @@ _BEFORE = (
     .where(m.channel == bindparam("channel"), m.thread == bindparam("thread"))
     .where(
         m.written_at < bindparam("before"),
-        or_(*(m.kind == kind for kind in ("person", "bot", "verdict", "aside"))),
+        or_(*(m.kind == kind for kind in ROUTING)),
     )
     .order_by(m.written_at.desc())
     .limit(1)
@@ -203,13 +205,14 @@ def longest_wait(tx: Tx) -> float:
 
 
 def written_between(tx: Tx, start: float, end: float) -> int:
-    query = select(func.count()).where(m.kind == "person", m.written_at.between(start, end))
+    query = select(func.count()).where(m.state.in_(SOURCES), m.queued_at >= start)
+    query = query.where(m.kind == "person", m.written_at.between(start, end))
     return tx.execute(query).scalar() or 0
 
 
 def written_since(tx: Tx, conversation_id: int, time: float) -> bool:
     """Whether a person has written to a conversation since then."""
-    query = select(m.id).where(m.state.in_(SOURCES), m.conversation_id == conversation_id)
+    query = select(m.id).where(m.conversation_id == conversation_id)
     return tx.execute(query.where(m.kind == "person", m.written_at > time)).first() is not None
 
 
@@ -228,7 +231,7 @@ def last_author(tx: Tx, conversation: Conversation) -> tuple[str, ...]:
 
 def since_a_person(tx: Tx, conversation_id: int, *kinds: Kind) -> int:
     """How many messages of these kinds a conversation has had since a person last wrote to it."""
-    ours = m.state.in_(SOURCES) & (m.conversation_id == conversation_id)
+    ours = m.conversation_id == conversation_id
     last = select(func.max(m.id)).where(ours, m.kind.in_(("person", "verdict"))).scalar_subquery()
     later = select(func.count()).where(ours, m.kind.in_(kinds), m.id > func.coalesce(last, 0))
     return tx.execute(later).scalar() or 0
@@ -252,7 +255,7 @@ def wakes_after(tx: Tx, conversation: Conversation, message_id: int) -> int:
 def _beside(conversation: Conversation) -> ColumnElement[bool]:
     c = conversations.c
     there = select(c.id).where(c.channel == conversation.channel, c.thread == conversation.thread)
-    return m.state.in_(SOURCES) & m.conversation_id.in_(there)
+    return m.conversation_id.in_(there)
 
 
 def to_show(tx: Tx, limit: int) -> list[Message]:

@@ -59,7 +59,8 @@ def failing(tx: Tx) -> list[Outage]:
 
 
 def ended_since(tx: Tx, time: float) -> list[Outage]:
-    return tx.all(Outage, select(outages).where(o.ended_at >= time).order_by(o.id))
+    found = tx.all(Outage, select(outages).where(o.ended_at >= time))
+    return sorted(found, key=lambda outage: outage.id)
 
 
 def add(tx: Tx, failure: Failure, since: float) -> Outage:

@@ -29,6 +29,11 @@ def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Inde
     return Index(name, *columns, unique=unique, sqlite_where=condition)
 
 
+def _pointing(table: str, column: str) -> Index:
+    """So that removing a row need not read all those that might refer to it."""
+    return _partial(f"{table}_by_{column}", column, where=f"{column} IS NOT NULL")
+
+
 facts = Table(
     "facts",
     metadata,
@@ -55,6 +60,7 @@ conversations = Table(
     _required("introduced", Boolean, False),
     _required("behind", Boolean, False),
     _required("stopping", Boolean, False),
+    _required("started_at", Double),
     Column("ended_at", Double),
     _partial(
         "one_conversation",
@@ -65,7 +71,8 @@ conversations = Table(
         unique=True,
     ),
     Index("conversations_by_place", "channel", "thread"),
-    _partial("stopping_conversations", "id", where="stopping = true"),
+    _partial("stopping_conversations", "id", where="stopping = 1"),
+    _partial("live_workers", "id", where="worker = 1 AND ended_at IS NULL"),
 )
 
 messages = Table(
@@ -98,6 +105,8 @@ messages = Table(
     Column("failing_since", Double),
     _required("next_try_at", Double, 0.0),
     Index("messages_by_state", "state", "conversation_id", "written_at"),
+    Index("messages_by_age", "state", "queued_at"),
+    Index("messages_by_conversation", "conversation_id", "kind"),
     Index("messages_by_place", "channel", "thread", "written_at"),
     _partial("messages_by_turn", "turn_id", where="turn_id IS NOT NULL"),
     _partial("messages_to_show", "id", where="shown != state"),
@@ -122,6 +131,7 @@ turns = Table(
     Column("ended_at", Double),
     _partial("one_open_turn", "conversation_id", where="ended_at IS NULL", unique=True),
     Index("turns_by_conversation", "conversation_id", "started_at"),
+    _pointing("turns", "progress_id"),
 )
 
 sessions = Table(
@@ -197,6 +207,8 @@ outages = Table(
     Column("ended_at", Double, index=True),
     # However many sessions notice a failure, one of them opens the outage.
     _partial("one_open_outage", "cause", "scope", where="ended_at IS NULL", unique=True),
+    _pointing("outages", "page_id"),
+    _pointing("outages", "escalation_id"),
 )
 
 cursors = Table(
@@ -208,6 +220,10 @@ cursors = Table(
     _required("latest", Double),
     _required("ours", Boolean),
     _required("scanned_at", Double, 0.0),
+    Index("cursors_by_thread", "thread"),
+    Index("cursors_by_activity", "latest"),
+    Index("cursors_in_turn", "scanned_at"),
+    _partial("unread_cursors", "scanned_at", where="latest > read_through"),
 )
 
 alerts = Table(
@@ -291,6 +307,7 @@ decisions = Table(
     _required("answers", JSON, list),
     _required("outcome", Text, ""),
     Index("decisions_by_state", "state", "conversation_id"),
+    _pointing("decisions", "post_id"),
 )
 
 grants = Table(
@@ -302,6 +319,7 @@ grants = Table(
     _required("rule", Text),
     _required("author", Text),
     Index("grants_by_rule", "agent", "rule"),
+    _pointing("grants", "conversation_id"),
     sqlite_autoincrement=True,  # The ref of one that was revoked never comes to mean another.
 )
 
@@ -325,8 +343,11 @@ tasks = Table(
     Column("owner_id", ForeignKey("conversations.id"), nullable=False),
     Column("parent", Text),
     _required("asked", Boolean, False),
+    _required("changed_at", Double),
     Index("one_task_a_name", "board", "name", unique=True),
     Index("tasks_by_status", "status", "owner_id"),
+    _pointing("tasks", "owner_id"),
+    _partial("subtasks", "board", "parent", where="parent IS NOT NULL"),
 )
 
 drives = Table(
@@ -350,6 +371,7 @@ errands = Table(
     _required("text", JSON, ""),
     _required("created_at", Double),
     Index("errands_by_state", "state", "caller_id"),
+    _pointing("errands", "caller_id"),
 )
 
 waits = Table(

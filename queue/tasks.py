@@ -27,6 +27,7 @@ class Task:
     owner_id: int  # A conversation.
     parent: str | None
     asked: bool  # A person has been told what it waits for.
+    changed_at: float = 0.0
 
     @property
     def ref(self) -> str:
@@ -49,12 +50,13 @@ _OWNED = _UNFINISHED.where(t.owner_id == bindparam("owner"))
 
 def add(tx: Tx, **values: Any) -> Task:
     tx.notify("board")
-    return tx.all(Task, insert(tasks).returning(tasks), **values)[0]
+    return tx.all(Task, insert(tasks).returning(tasks), **values, changed_at=tx.now)[0]
 
 
 def change(tx: Tx, task: Task, **values: Any) -> Task:
     tx.notify("board")
-    return tx.all(Task, update(tasks).where(t.id == task.id).returning(tasks), **values)[0]
+    row = update(tasks).where(t.id == task.id).returning(tasks)
+    return tx.all(Task, row, **values, changed_at=tx.now)[0]
 
 
 def find(tx: Tx, task_id: int) -> Task | None:

@@ -92,6 +92,7 @@ class SlackApp:
         channel = body.get("channel", {}).get("id", "")  # A view is in none.
         thread = body.get("message", {}).get("thread_ts", "")
         verb, argument = verbs.first_word(action["value"])
+        reply: str | None
         if verb == "decide" and not channel and self._bounced(user):
             reply = "Home had just moved under your finger, so that tap did nothing. Tap again."
         elif verb == "decide":

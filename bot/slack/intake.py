@@ -7,7 +7,8 @@ from typing import Literal
 
 from ...comms import deciding, notes
 from ...comms.body import Body
-from ...queue import conversations, inbox
+from ...comms.policy import HOUR
+from ...queue import conversations, inbox, retention
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival, Message
 from ...queue.store import Tx
@@ -57,6 +58,8 @@ class Intake:
         if known := inbox.find(tx, arrival.key, arrival.second_key):
             self._revise(tx, known, heard, arrival)
             return "known"
+        if tx.now - arrival.written_at > HOUR and arrival.written_at <= retention.horizon(tx):
+            return "ignored"  # It may have been answered, and then forgotten.
         if heard.deleted:
             if self.team.allows(heard.user):  # The message itself may yet come, as a retry.
                 inbox.add(tx, replace(arrival, kind="deleted"))
