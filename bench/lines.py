@@ -11,6 +11,7 @@ from . import bots
 from .bots import CHANNELS, LARGE, SHORT, Baseline, Exchange, running, timed
 from .growth import growth
 from .intake import CONDITIONS, flooded
+from .moving import build, file, task, worker
 from .report import MS, Row, ceiling, floor, ratio
 from .steering import stop, tap, tool
 
@@ -102,5 +103,19 @@ async def _in_turn(
 
 LINES = {
     line.__name__: line
-    for line in (new_thread, follow_up, tap, stop, tool, memory, intake, cli, growth)
+    for line in (
+        new_thread,
+        follow_up,
+        tap,
+        stop,
+        tool,
+        task,
+        worker,
+        file,
+        build,
+        memory,
+        intake,
+        cli,
+        growth,
+    )
 }
