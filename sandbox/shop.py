@@ -24,6 +24,7 @@ WHY = "Shipping should be free from $50, but a $50 order was charged for it. Why
 REVIEW = "Review cart.py for other edge cases. Change nothing."
 FIX = "Fix the free shipping bug in cart.py."
 PICTURE = "This is how the checkout looks. Send me cart.py."
+CHORES = "Go through the release checklist for cart.py. I am off to lunch."
 COMMIT = "Write a commit message for the free shipping fix."
 
 _BECAUSE = """\
@@ -88,6 +89,10 @@ _QUESTIONS = [
     }
     for question, options in _OPTIONS.items()
 ]
+_CHORES = [
+    {"id": "notes", "title": "Check the release notes"},
+    {"id": "prices", "title": "Check the prices", "priority": "high"},
+]
 SLOWLY, AUDIT = 10.0, 120.0
 
 # One teal pixel.
@@ -121,6 +126,14 @@ class Shop:
             return self._explain(result)
         if said == FIX:
             return self._fix(result)
+        if said == CHORES:
+            return (
+                _track(*_CHORES)
+                if result is None
+                else "I have listed two checks, and will get to them."
+            )
+        if task := re.search(r"this is the board\. Your next task is (\S+)", said):
+            return self._check(task[1], result)
         if known := {REVIEW: _REVIEWED, COMMIT: _COMMIT_MESSAGE}.get(said):
             return known
         if said.startswith(PICTURE) and result is None:
@@ -164,6 +177,11 @@ class Shop:
             return Tool("Edit", {"file_path": str(self.cart), **change})
         return "Fixed: a $50 order ships free." if self.mended else _quoted(result)
 
+    def _check(self, task: str, result: str | None) -> Reply:
+        if result is None:
+            return _track({"id": task, "status": "done"})
+        return "Both checks are done." if "Next: nothing" in result else "One more to go."
+
     def _read(self) -> Tool:
         return Tool("Read", {"file_path": str(self.cart)})
 
@@ -177,6 +195,10 @@ class Shop:
                 mended = line.replace(" > ", " >= ")
                 return _BECAUSE.format(number=number.strip(), line=line, mended=mended)
         return f"I could not read the cart: {listing}"
+
+
+def _track(*tasks: dict[str, str]) -> Tool:
+    return Tool("mcp__wakeline__track_tasks", {"tasks": list(tasks)})
 
 
 def _quoted(text: str) -> str:

@@ -1,9 +1,10 @@
 """The demo's tour. Each step does something to the real bot, and checks what Slack saw."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from .shop import COMMIT, FIX, PICTURE, PNG, REVIEW, WHY
+from .shop import CHORES, COMMIT, FIX, PICTURE, PNG, REVIEW, WHY
 from .slack import BOT, ONCALL
 from .stage import Stage
 
@@ -74,6 +75,24 @@ async def files(stage: Stage) -> None:
     stage.check(sent == [stage.shop.cart.read_bytes()], "cart.py is in the thread, byte for byte.")
 
 
+async def stall(stage: Stage) -> None:
+    model = stage.rig.model
+    earlier = len(model.requests)
+    message = stage.ask(CHORES)
+    [promise, *_] = await stage.until(lambda: stage.posts(message), "a first answer")
+    stage.show(promise)
+    stage.tell("It has ended its turn with work to do. Left alone, it would sit there all day.")
+    await stage.until(lambda: stage.posts(message)[1:], "the work to be finished")
+    [_promise, result, *more] = await stage.replies(message)
+    stage.show(result)
+    prompts = [each.prompt for each in model.requests[earlier:] if each.tool_result is None]
+    woken_for = re.findall(r"next task is (\S+)", "\n".join(prompts))
+    stage.check(woken_for == ["prices", "notes"], "The board woke it for each task, by priority.")
+    stage.check(
+        "Both" in stage.rig.slack.text_of(result) and not more, "Only its last word was posted."
+    )
+
+
 async def outage(stage: Stage) -> None:
     slack, model = stage.rig.slack, stage.rig.model
     stage.tell("The model goes down. The bot pages after 3 s here, and by default after 2 min.")
@@ -116,6 +135,7 @@ STEPS = [
     Step("Kill the bot in the middle of a turn", crash),
     Step("Allow an edit with one tap", permission, needs_script=True),
     Step("Pass files both ways", files, needs_script=True),
+    Step("Catch a stall", stall, needs_script=True),
     Step("Lose the model", outage, needs_script=True),
     Step("See where things stand", status),
 ]

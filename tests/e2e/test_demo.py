@@ -82,6 +82,7 @@ async def test_the_tour_passes_without_touching_the_users_login(demo, users_mode
     assert "the model is scripted" in " ".join(output.split())
     assert "Still exactly one answer." in output
     assert "The card says who allowed it." in output
+    assert "The board woke it for each task" in output
     assert "One page and one recovery note." in output
     assert (users_model.requests, users_model.probes) == ([], 0)
     assert list((tmp_path / "home").iterdir()) == []
