@@ -25,15 +25,16 @@ class Tuning:
 
     def mode(self, tx: Tx, ask: Ask) -> Reply:
         conversation, agent, wanted = self._subject(tx, ask)
-        ceiling, chosen = agent.permission_mode, conversation.mode
+        chosen = conversation.mode
+        ceiling = modes.effective(conversation.ceiling, agent.permission_mode)
         if wanted:
             chosen = modes.CHOICES.get(re.sub(r"^accept\W?edits$", "accept-edits", wanted.lower()))
             if chosen is None:
                 raise Unclear(f"{code(wanted)} is not a mode. Use one of {listed(modes.CHOICES)}.")
             if not modes.within(chosen, ceiling):
                 raise Unclear(
-                    f"That is more than {code(conversation.agent)} may do. Its `permission_mode` "
-                    f"is {code(ceiling)}: raise that in the settings first."
+                    f"That is more than {conversation.ref} may do. The `permission_mode` of its "
+                    f"agent or caller is {code(ceiling)}: raise that in the settings first."
                 )
             conversations.change(tx, conversation.id, mode=chosen)
             tx.notify("conversation", conversation.id)
