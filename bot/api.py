@@ -89,6 +89,10 @@ class Api:
             *tool_routes(host),
         ]
 
+    def serve(self, route: str, shape: type[M], job: Callable[[Tx, M], Reply]) -> None:
+        """Add a route to the socket, before that opens."""
+        self._private.append(web.post(route, self._route(shape, job)))
+
     @asynccontextmanager
     async def on_socket(self, path: Path) -> AsyncIterator[None]:
         app = web.Application(client_max_size=LARGEST_REQUEST)

@@ -1,6 +1,5 @@
 """The `wakeline` command. What is slow to import is imported by the verb that needs it."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,9 @@ from typing import Annotated
 import typer
 
 from . import client, paths
+from .options import AsJson, Config
 from .paths import UserError
+from .service.commands import reload, service
 from .verbs import VERBS, Verb
 from .watching import watch
 
@@ -18,14 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They print local variables, and so tokens.
 )
 
-Config = Annotated[
-    Path | None,
-    typer.Option(
-        envvar="WAKELINE_CONFIG",
-        help="The settings. Default: ./wakeline.toml, else the one in your config folder.",
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
+app.add_typer(service, name="service")
+app.command()(reload)
 
 
 @app.command()
@@ -90,11 +85,7 @@ def status(
 
 def _call(config: Path | None, as_json: bool, route: str, **body: object) -> None:
     reply = client.post(paths.socket_file(paths.settings_file(config)), route, body)
-    text = json.dumps(reply, indent=2) if as_json else client.for_terminal(reply["text"])
-    if "patch" in reply and not as_json:
-        text += f"\n\n{client.harmless(reply['patch']).rstrip()}"
-    typer.echo(text, err=not (reply["ok"] or as_json))
-    raise typer.Exit(0 if reply["ok"] else 1)
+    client.conclude(reply, as_json)
 
 
 def _add_verb(name: str, verb: Verb) -> None:
@@ -117,4 +108,7 @@ def main() -> None:
     try:
         app(prog_name="wakeline")
     except UserError as error:
-        sys.exit(f"wakeline: {error}")
+        typer.echo(f"wakeline: {client.harmless(str(error))}", err=True)
+        sys.exit(error.code)
+    except OSError as error:
+        sys.exit(f"wakeline: {client.harmless(str(error))}")

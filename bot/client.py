@@ -6,9 +6,11 @@ import socket
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from .paths import UserError
+import typer
+
+from .paths import NotRunning, UserError, socket_file
 
 PATIENCE = 30.0
 
@@ -25,10 +27,29 @@ def post(path: Path, route: str, body: dict[str, Any]) -> dict[str, Any]:
             connection.request("POST", route, json.dumps(body).encode())
             reply: dict[str, Any] = json.load(connection.getresponse())
         except (FileNotFoundError, ConnectionRefusedError):
-            raise UserError("the bot is not running: start it with `wakeline run`") from None
+            raise NotRunning("the bot is not running: start it with `wakeline run`") from None
         except (OSError, HTTPException, ValueError) as error:
             raise UserError(f"the bot did not answer ({error}): see its log") from None
     return reply
+
+
+def process(settings: Path) -> dict[str, Any] | None:
+    """What the bot that runs on these settings says of itself, if one does."""
+    try:
+        reply = post(socket_file(settings), "/process", {})
+    except NotRunning:
+        return None
+    if not reply["ok"]:
+        raise UserError(f"the bot is running, but {reply['text']}")
+    return reply
+
+
+def conclude(reply: dict[str, Any], as_json: bool) -> NoReturn:
+    text = json.dumps(reply, indent=2) if as_json else for_terminal(reply["text"])
+    if "patch" in reply and not as_json:
+        text += f"\n\n{harmless(reply['patch']).rstrip()}"
+    typer.echo(text, err=not (reply["ok"] or as_json))
+    raise typer.Exit(0 if reply["ok"] else 1)
 
 
 def for_terminal(markdown: str) -> str:

@@ -10,17 +10,25 @@ from platformdirs import user_config_path
 class UserError(Exception):
     """Something for a person to mend. The text is one line, with the cause and the cure."""
 
+    code = 1  # What the CLI exits with.
+
+
+class NotRunning(UserError):
+    code = 3
+
+
+def settings_place(given: Path | None) -> Path:
+    """Where the settings are, or else where they should go."""
+    if given:
+        return Path(os.path.expanduser(given)).resolve()  # noqa: PTH111 (pathlib's can raise)
+    near = Path("wakeline.toml")
+    return (near if near.is_file() else user_config_path("wakeline") / near).resolve()
+
 
 def settings_file(given: Path | None) -> Path:
-    usual = [Path("wakeline.toml"), user_config_path("wakeline") / "wakeline.toml"]
-    choices = [given.expanduser()] if given else usual
-    for path in choices:
-        if path.is_file():
-            return path.resolve()
-    raise UserError(
-        f"no settings at {' or '.join(map(str, choices))}: "
-        "write them as docs/setup.md shows, or name the file with --config"
-    )
+    if not (path := settings_place(given)).is_file():
+        raise UserError(f"no settings at {path}: run `wakeline init`, or name them with --config")
+    return path
 
 
 def socket_file(settings: Path) -> Path:

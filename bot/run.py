@@ -9,10 +9,12 @@ from pathlib import Path
 
 import aiohttp
 
+from ..comms import restarts
 from ..queue.store import StoreError, open_store
-from . import logs, secrets
+from . import logs
 from .paths import UserError
-from .settings import load
+from .service.reloading import Reloader
+from .service.systemd import Systemd
 from .wiring import Bot
 
 log = logging.getLogger(__name__)
@@ -27,28 +29,43 @@ def run(file: Path) -> None:
 
 
 async def _serve(file: Path) -> None:
-    _end_on_signals()
-    settings = load(file)
-    own = secrets.take(
-        file.with_name(secrets.FILE), (each.cwd for each in settings.agents.values())
-    )
+    systemd = Systemd()
+    _end_on_signals(systemd)
+    reloader = Reloader(file)
+    while True:
+        try:
+            await _run_until_reloaded(file, reloader, systemd)
+        except UserError as error:
+            if not reloader.fall_back(error):
+                raise
+            log.error("the new settings did not start: %s", error)
+
+
+async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) -> None:
+    settings, own = reloader.config.settings, reloader.config.own
     logs.configure(own.mask(settings), settings.log)
     timeout = aiohttp.ClientTimeout(total=settings.posting.timeout)
     with open_store(settings.store.path, owner=platform.node()) as store:
-        async with (
-            aiohttp.ClientSession(timeout=timeout) as http,
-            Bot(file, settings, own, store, http).running(),
-        ):
-            log.info("wakeline is running, with %s", ", ".join(settings.agents))
-            await asyncio.Event().wait()
+        async with aiohttp.ClientSession(timeout=timeout) as http:
+            bot, began = Bot(file, settings, own, store, http), store.clock()
+            reloader.attach(bot, http)
+            try:
+                async with bot.running():
+                    log.info("wakeline is running, with %s", ", ".join(settings.agents))
+                    systemd.ready(bot.supervisor)
+                    await reloader.until_due(bot)
+            finally:
+                with suppress(StoreError):  # Jobs run in order, so this sees out every commit.
+                    await store.run(restarts.note_stop, began)
 
 
-def _end_on_signals() -> None:
+def _end_on_signals(systemd: Systemd) -> None:
     main = asyncio.current_task()
     assert main is not None
 
     def end() -> None:
         if not main.cancelling():  # A second signal would cut the clearing up short.
+            systemd.tell("STOPPING=1")
             main.cancel()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

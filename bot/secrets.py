@@ -1,7 +1,9 @@
 """The bot's own secrets, from the environment or a private file beside the settings."""
 
+import difflib
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,37 +54,66 @@ class Secrets:
             raise UserError("WAKELINE_DEADMAN_URL is not a URL: copy the whole ping address")
         return url
 
+    def check_for(self, settings: Settings) -> None:
+        """Raises UserError if one that these settings use will not do."""
+        _ = self.deadman_url, settings.api.listen and self.api_token
+
     def mask(self, settings: Settings) -> Mask:
         """Hides these, and whatever looks like a secret in an agent's environment."""
         environments = [os.environ, *(agent.env for agent in settings.agents.values())]
         return Mask([*self.values.values(), *(s for env in environments for s in secrets_in(env))])
 
 
-def take(file: Path, workspaces: Iterable[Path] = ()) -> Secrets:
-    """Read the secrets, and take them out of the environment, which agents inherit."""
+def from_environment() -> dict[str, str]:
+    """Take the secrets out of the environment, which agents inherit."""
+    return {name: value for name in NAMES if (value := tidy(os.environ.pop(name, "")))}
+
+
+def read(file: Path, workspaces: Iterable[Path], given: Mapping[str, str]) -> Secrets:
+    """Those that are `given` win over those in the file."""
+    if file.exists():
+        keep_out_of(file, workspaces)
+        if file.stat().st_mode & 0o077:
+            raise UserError(f"other users can read {file}: run chmod 600 on it")
+    values = {**written_in(file), **given}
+    for name, (prefix, page) in TOKENS.items():
+        if problem := wrong_with(name, values.get(name, "")):
+            raise UserError(
+                f"{name} {problem}: put the {prefix}… token from your Slack app's {page} page "
+                f"in {file}"
+            )
+    return Secrets(values)
+
+
+def keep_out_of(file: Path, workspaces: Iterable[Path]) -> None:
     # No deny rule stops `grep -r`, which an agent may run unasked in its own folder.
-    if file.exists() and (inside := next(filter(file.resolve().is_relative_to, workspaces), None)):
+    if inside := next(filter(file.resolve().is_relative_to, workspaces), None):
         raise UserError(
             f"{file} is inside {inside}, where an agent can read it: "
             "move it and the settings out, or give the agent a narrower cwd"
         )
-    if file.exists() and file.stat().st_mode & 0o077:
-        raise UserError(f"other users can read {file}: run chmod 600 on it")
+
+
+def written_in(file: Path) -> dict[str, str]:
     try:
         written = dotenv_values(file, encoding="utf-8-sig", interpolate=False)
     except (OSError, UnicodeDecodeError) as error:
         raise UserError(f"cannot read {file} as UTF-8 text: {error}") from None
-    found = {name: os.environ.pop(name, "") or written.get(name) or "" for name in NAMES}
-    values = {name: value.strip().strip("\"'") for name, value in found.items() if value.strip()}
-    for name, (prefix, page) in TOKENS.items():
-        token = values.get(name, "")
-        if not token.startswith(prefix) or not token.isascii() or len(token.split()) > 1:
-            swapped = token.startswith(
-                tuple(other for other, _ in TOKENS.values() if other != prefix)
-            )
-            problem = "holds the other token" if swapped else "is wrong" if token else "is not set"
-            raise UserError(
-                f"{name} {problem}: put the {prefix}… token from your Slack app's {page} page "
-                f"in the environment or in {file}"
-            )
-    return Secrets(values)
+    for name in written.keys() - NAMES:
+        # Only a near miss is named, because a stray line may itself be a secret.
+        for nearest in set(difflib.get_close_matches(name.upper(), NAMES, 1, 0.8)) - written.keys():
+            raise UserError(f"{file}: {name} is not a secret of the bot's: did you mean {nearest}?")
+    return {name: value for name in NAMES if (value := tidy(written.get(name) or ""))}
+
+
+def tidy(pasted: str) -> str:
+    """Without the spaces, quotes and invisible marks that come with copied text."""
+    return pasted.strip(" \t\r\n\"'`\u00a0\u200b\u2018\u2019\u201c\u201d\ufeff")
+
+
+def wrong_with(name: str, token: str) -> str | None:
+    if re.fullmatch(rf"{TOKENS[name][0]}[\w.-]+", token, re.ASCII):
+        return None
+    if any(token.startswith(prefix) for other, (prefix, _) in TOKENS.items() if other != name):
+        return "holds the other token"
+    return "is wrong" if token else "is not set"

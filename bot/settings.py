@@ -160,6 +160,10 @@ class ApiSettings(Section):
     listen: Address | None = None
 
 
+class ServiceSettings(Section):
+    stay_awake: bool = True
+
+
 class PagerDutySettings(Section):
     url: Annotated[str, _shaped(r"https?://\S+", "is not a URL")] = (
         "https://events.pagerduty.com/v2/enqueue"
@@ -216,6 +220,7 @@ class Settings(Section):
     pagerduty: PagerDutySettings = PagerDutySettings()
     api: ApiSettings = ApiSettings()
     log: LogSettings = LogSettings()
+    service: ServiceSettings = ServiceSettings()
 
     @model_validator(mode="after")
     def _one_agent_a_channel(self) -> Self:

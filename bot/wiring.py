@@ -53,6 +53,7 @@ from .observing.journal import Journal
 from .observing.metrics import Metrics
 from .routing import Router
 from .secrets import Secrets
+from .service.awake import Awake
 from .settings import Settings
 from .shelf import Shelf
 from .slack import markup
@@ -97,6 +98,7 @@ class Bot:
         self.roster = Roster(agents, self._agent, settings.store.path.with_name("worktrees"))
         self.outages = Outages(agents, settings.outage, settings.delivery)
         self.cap = Cap(settings.spend.daily_cap)
+        self.awake = Awake(store)
         self._wire_delivery()
         self._wire_posting()
         self._wire_paging()
@@ -107,6 +109,7 @@ class Bot:
         async with AsyncExitStack() as stack:
             # Undone last to first. Turns are left open, and the next start goes on with them.
             await stack.enter_async_context(self.journal.following(self.supervisor))
+            stack.push_async_callback(self.awake.release)
             stack.push_async_callback(self.pool.close_all)
             stack.push_async_callback(self.socket.close)
             stack.push_async_callback(self.supervisor.close)
@@ -132,6 +135,8 @@ class Bot:
             forgetting.start(
                 self.store, kept.keep_history, kept.keep_conversations, self.supervisor
             )
+            if self.settings.service.stay_awake:
+                self.supervisor.loop("awake", self.awake.step, Bell())
             yield
 
     def review_news(self, tx: Tx) -> float | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ from .pacing import backoff
 log = logging.getLogger(__name__)
 
 POLL = 5.0  # The backstop, should a wake-up ever be missed.
+LAST_ORDERS = 5.0  # How long a stop waits for work that should not be cut.
 
 # One step of a loop. It may return how soon it wants to run again.
 Step = Callable[[], Awaitable[float | None]]
@@ -35,15 +37,22 @@ class Bell:
 class Supervisor:
     def __init__(self) -> None:
         self.failing: dict[str, str] = {}  # The loops whose last step failed, and why.
-        self._tasks: set[asyncio.Task[None]] = set()
+        self.steps: Counter[str] = Counter()  # How many each loop has ended, well or badly.
+        self._tasks: dict[asyncio.Task[None], bool] = {}  # And whether a stop lets it finish.
         self._closed = False
 
     def loop(self, name: str, step: Step, bell: Bell, poll: float = POLL) -> None:
         """Run `step` now, whenever the bell rings, and at least every `poll` seconds."""
 
+        async def counted() -> float | None:
+            try:
+                return await step()
+            finally:
+                self.steps[name] += 1
+
         async def forever() -> None:
             while True:
-                soon = await self.persevere(name, step)
+                soon = await self.persevere(name, counted)
                 await bell.wait(poll if soon is None else min(soon, poll))
 
         self.spawn(forever())
@@ -63,21 +72,24 @@ class Supervisor:
         finally:
             self.failing.pop(name, None)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None], *, finish: bool = False) -> None:
         if self._closed:  # What it was to do is on disk, for the next start.
             work.close()
             return
         task = asyncio.create_task(work)
-        self._tasks.add(task)
+        self._tasks[task] = finish
         task.add_done_callback(self._finished)
 
     async def close(self) -> None:
         self._closed = True
-        for task in self._tasks:
-            task.cancel()
+        for task, finish in self._tasks.items():
+            if finish:
+                asyncio.get_running_loop().call_later(LAST_ORDERS, task.cancel)
+            else:
+                task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _finished(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
+        del self._tasks[task]
         if not task.cancelled() and (error := task.exception()):
             log.error("a task failed: %s", error, exc_info=error)

@@ -95,7 +95,7 @@ class Poster:
                 waits.append(wait)
             else:
                 self._under_way.add(post.lane)
-                self._supervisor.spawn(self._work_on(post))
+                self._supervisor.spawn(self._work_on(post), finish=True)
         return min(waits, default=None)
 
     async def _work_on(self, post: Post) -> None:

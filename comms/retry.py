@@ -10,7 +10,7 @@ from .policy import DeliveryPolicy
 Setback = Literal[
     "absent",  # The agent's record does not have it.
     "cut",  # The agent took it, and the turn failed or its process died.
-    "excused",  # The agent took it, and then met an outage, a decision or a full memory.
+    "excused",  # The agent took it, and then met an outage, decision, restart or full memory.
     "refused",  # The agent took it, and another try would end the same way.
     "unknown",  # The record cannot be read.
 ]

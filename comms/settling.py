@@ -8,7 +8,7 @@ from ..queue import conversations, inbox, ledger, spend, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from ..queue.store import Tx
-from . import deciding, handover, notes, owing, progress, workers
+from . import deciding, handover, notes, owing, progress, restarts, workers
 from .body import Body, counted
 from .outages.tracking import Outages
 from .policy import DeliveryPolicy, spoken
@@ -56,6 +56,8 @@ class Settler:
                 self._set_back(tx, conversation, messages, "excused", "it waits for a decision")
             elif record.result is None:
                 setback: Setback = "cut" if record.receipt == "taken" else record.receipt
+                if setback == "cut" and restarts.excuses(tx, turn):
+                    setback = "excused"
                 self._set_back(tx, conversation, messages, setback, why)
             elif record.result.outcome == "overflowed" and had_memory:
                 self._set_back(tx, conversation, messages, "excused", record.result.text)

@@ -40,6 +40,7 @@ class Rig:
             "slack": {"allow": [YOU, TEAMMATE], "oncall_channel": "#oncall"},
             "store": {"url": "sqlite:///wakeline.db"},
             "agents": {"main": {"kind": "claude", "cwd": "shop"}},
+            "service": {"stay_awake": False},
         }
         self.env: dict[str, str] = {}
         self.bot: asyncio.subprocess.Process | None = None

@@ -185,7 +185,8 @@ async def desk(rig, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(rig.env))
     rig.write_settings()
     file = rig.folder / "wakeline.toml"
-    loaded, own, clock = load(file), secrets.take(rig.folder / "none"), Clock()
+    given = secrets.from_environment()
+    loaded, own, clock = load(file), secrets.read(rig.folder / "none", (), given), Clock()
     with open_store(loaded.store.path, "here", clock) as store:
         async with aiohttp.ClientSession() as http:
             bot = Bot(file, loaded, own, store, http)

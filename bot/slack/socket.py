@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
@@ -49,11 +50,34 @@ class Handler(AsyncSocketModeHandler):
             await client.send_socket_mode_response({"envelope_id": req.envelope_id})
 
 
+async def invitation(web: Web, team: Team, app_token: str) -> str:
+    """Meet the team, and get a socket's one-use address. Raises UserError or CallFailed."""
+    with refusal_of("SLACK_BOT_TOKEN"):
+        if not team.ready.is_set():
+            await team.meet()
+    with refusal_of("SLACK_APP_TOKEN"):
+        return str((await web.call("apps.connections.open", app_token=app_token))["url"])
+
+
+@contextmanager
+def refusal_of(token: str) -> Iterator[None]:
+    try:
+        yield
+    except CallFailed as failure:
+        if failure.fault != "blocked":
+            raise
+        raise UserError(
+            f"Slack refuses {token} ({failure}): check that the app has the scopes of "
+            "manifest.yml, install it again and copy the token anew"
+        ) from failure
+
+
 class Socket:
     def __init__(
         self, app: SlackApp, web: Web, team: Team, token: str, supervisor: Supervisor
     ) -> None:
         self.on_connect: Callable[[], None] = lambda: None
+        self.connections = 0  # That the app had when this one opened, itself included.
         self._problem: str | None = None
         self._app = app
         self._web = web
@@ -117,22 +141,10 @@ class Socket:
     async def _connect(self) -> None:
         await self.close()
         self._deaf = False
-        token = "SLACK_BOT_TOKEN"
-        try:
-            if not self._team.ready.is_set():
-                await self._team.meet()
-            token = "SLACK_APP_TOKEN"
-            opened = await self._web.call("apps.connections.open", app_token=self._token)
-        except CallFailed as failure:
-            if failure.fault != "blocked":
-                raise
-            raise UserError(
-                f"Slack refuses {token} ({failure}): check that the app has the scopes of "
-                "manifest.yml, install it again and copy the token anew"
-            ) from failure
+        address = await invitation(self._web, self._team, self._token)
         self._handler = Handler(self._app, self._token)
         client = self._handler.client
-        client.wss_uri = opened["url"]
+        client.wss_uri = address
         client.message_listeners.append(self._on_frame)
         try:
             # After a failed handshake the SDK tries the same one-use address for ever.
@@ -146,6 +158,7 @@ class Socket:
             return
         log.info("connected to Slack")
         self._connected_at, self._failures, self._problem = time.time(), 0, None
-        if frame.get("num_connections", 1) > 1:
+        self.connections = frame.get("num_connections", 1)
+        if self.connections > 1:
             log.warning("this app has another connection: a second bot would take half its events")
         self.on_connect()

@@ -19,6 +19,7 @@ class Team:
         self.ready = asyncio.Event()  # Slack has been reached, and all of the below is known.
         self.bot = ""
         self.first_start = 0.0
+        self.allowed = settings.slack.allow
         self.first_person = next(iter(settings.slack.allow), "")
         self.home = ""  # The first person's DM.
         self.channels: set[str] = set()  # Those that the bot is in.
@@ -35,7 +36,7 @@ class Team:
 
     def allows(self, user: str | None) -> bool:
         """The one access check: for messages, commands, taps and catch-up alike."""
-        return user != self.bot and user in self._settings.slack.allow
+        return user != self.bot and user in self.allowed
 
     def name(self, key: str) -> str:
         return self.names.get(key, key)

@@ -25,7 +25,7 @@ def take(tmp_path, monkeypatch):
         file = tmp_path / "secrets.env"
         file.write_text(text)
         file.chmod(mode)
-        return secrets.take(file)
+        return secrets.read(file, (), secrets.from_environment())
 
     return take
 
@@ -110,4 +110,4 @@ def test_a_wrong_token_is_named_and_never_shown(take, given, expected):
 def test_secrets_inside_an_agents_folder_are_refused(tmp_path):
     (file := tmp_path / "secrets.env").touch(0o600)
     with pytest.raises(UserError, match="where an agent can read it"):
-        secrets.take(file, [tmp_path / "other", tmp_path])
+        secrets.read(file, [tmp_path / "other", tmp_path], {})

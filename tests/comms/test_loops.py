@@ -1,5 +1,6 @@
 import asyncio
 
+from wakeline.comms import loops
 from wakeline.comms.loops import Bell, Supervisor
 
 
@@ -31,3 +32,18 @@ async def test_a_ring_during_a_step_is_not_lost():
         ran = [await steps.get() for _ in range(3)]
     await supervisor.close()
     assert len(ran) == 3
+
+
+async def test_a_stop_waits_for_work_that_should_finish_but_not_for_ever(monkeypatch):
+    monkeypatch.setattr(loops, "LAST_ORDERS", 0.05)
+    supervisor, finished = Supervisor(), []
+
+    async def work(name, seconds):
+        await asyncio.sleep(seconds)
+        finished.append(name)
+
+    supervisor.spawn(work("ordinary", 0))
+    supervisor.spawn(work("post", 0), finish=True)
+    supervisor.spawn(work("stuck post", 3600), finish=True)
+    await supervisor.close()
+    assert finished == ["post"]

@@ -118,16 +118,17 @@ async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, e
     await exam.passed()
 
 
-async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, exam):
-    rig.settings["delivery"]["resumes"] = 1
+async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, exam, shell):
+    rig.settings["delivery"]["resumes"] = 0
+    rig.settings["agents"]["main"]["spares"] = 0
+    rig.model.script = lambda _: Tool("Bash", {"command": f"kill {rig.bot.pid}; sleep 60"})
     await rig.start()
-    thread = exam.ask("slow")
-    for turn in (1, 2):
-        await exam.until(lambda turn=turn: len(rig.model.requests) == turn)
-        assert await rig.stop() == 0
+    thread = exam.ask()
+    for _ in ("excused", "counted"):
+        await exam.until(lambda: not rig.running)
         await rig.start()
     [note] = await exam.until(lambda: rig.replies(thread))
-    assert "2 times" in note and len(rig.model.requests) == 2
+    assert "broke off" in note and len(rig.model.requests) == 2
 
 
 async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, exam):

@@ -1,0 +1,1 @@
+"""Living as a service: the service manager, staying awake, and new settings."""

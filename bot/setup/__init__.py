@@ -1,0 +1,1 @@
+"""Getting a bot to work: `init` and `doctor`."""
