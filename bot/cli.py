@@ -6,26 +6,50 @@ from typing import Annotated
 
 import typer
 
-from . import client, paths
+from . import client, paths, usage
 from .options import AsJson, Config
 from .paths import UserError
 from .service.commands import reload, service
+from .setup.commands import doctor, init
 from .verbs import VERBS, Verb
 from .watching import watch
 
 app = typer.Typer(
+    cls=usage.Grouped,
     help="Talk to your coding agents from Slack. No message is lost, and none is answered twice.",
+    epilog=usage.EPILOG,
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,  # They print local variables, and so tokens.
 )
 
 app.add_typer(service, name="service")
-app.command()(reload)
+for _command in (init, doctor, reload):
+    app.command()(_command)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"wakeline {version('wakeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
 def run(config: Config = None) -> None:
-    """Run the bot until it is interrupted."""
+    """Run the bot until it is interrupted. With no settings, it starts with `init`."""
+    if config is None and not paths.settings_place(None).exists() and sys.stdin.isatty():
+        init()
     settings = paths.settings_file(config)
     from .run import run
 
@@ -90,13 +114,14 @@ def _call(config: Path | None, as_json: bool, route: str, **body: object) -> Non
 
 def _add_verb(name: str, verb: Verb) -> None:
     def command(
-        words: Annotated[list[str] | None, typer.Argument(metavar=verb.usage, hidden=True)] = None,
+        words: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
         config: Config = None,
         as_json: AsJson = False,
     ) -> None:
         _call(config, as_json, "/commands", verb=name, argument=" ".join(words or ()))
 
-    app.command(name, help=f"{verb.summary}.")(command)
+    pattern = f"[OPTIONS] {verb.usage}".strip()
+    app.command(name, cls=usage.Spelled, options_metavar=pattern, help=f"{verb.summary}.")(command)
 
 
 for _name, _verb in VERBS.items():
@@ -107,8 +132,6 @@ for _name, _verb in VERBS.items():
 def main() -> None:
     try:
         app(prog_name="wakeline")
-    except UserError as error:
+    except (UserError, OSError) as error:
         typer.echo(f"wakeline: {client.harmless(str(error))}", err=True)
-        sys.exit(error.code)
-    except OSError as error:
-        sys.exit(f"wakeline: {client.harmless(str(error))}")
+        sys.exit(error.code if isinstance(error, UserError) else 1)

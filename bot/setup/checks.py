@@ -1,0 +1,161 @@
+"""What `doctor` looks at. A check says what it found, or raises a UserError that has the cure."""
+
+import asyncio
+import os
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from ...comms.body import counted
+from ...comms.posting import CallFailed
+from ...queue import integrity
+from .. import client, paths
+from ..masking import secrets_in
+from ..paths import UserError
+from ..secrets import Secrets
+from ..settings import Settings
+from ..slack.socket import CONNECT_PATIENCE, invitation, refusal_of
+from ..wiring import Bot
+from . import manifest
+
+LEAST_FREE = 500 * 10**6
+
+
+@dataclass(frozen=True)
+class Scene:
+    file: Path
+    settings: Settings
+    own: Secrets
+    bot: Bot  # The real parts, on a scratch store and never started.
+    http: aiohttp.ClientSession
+
+
+async def bot_token(scene: Scene) -> str:
+    with refusal_of("SLACK_BOT_TOKEN"):
+        me = await scene.bot.web.call("auth.test")
+    return f"@{me['user']} in {me['team']}"
+
+
+async def app_token(scene: Scene) -> str:
+    with refusal_of("SLACK_APP_TOKEN"):  # Its address is left unused, so no event comes here.
+        await scene.bot.web.call("apps.connections.open", app_token=scene.own.app_token)
+    return "it can open a socket"
+
+
+async def scopes(scene: Scene) -> str:
+    headers = (await scene.bot.web.call("auth.test")).headers
+    granted = next(
+        (value for name, value in headers.items() if name.lower() == "x-oauth-scopes"), ""
+    )
+    if missing := manifest.scopes() - {each.strip() for each in granted.split(",")}:
+        raise UserError(
+            f"the app lacks {', '.join(sorted(missing))}: add them on its OAuth & Permissions "
+            "page, and reinstall it"
+        )
+    return "all that the manifest asks for"
+
+
+async def channels(scene: Scene) -> str:
+    team = scene.bot.team
+    await team.meet()
+    joined = sorted(f"#{team.names[each]}" for each in team.channels if each in team.names)
+    named = [each for each in joined if not each.startswith("#mpdm-")]
+    more = f" and {len(named) - 5} more" if named[5:] else ""
+    return f"in {', '.join(named[:5])}{more}" if named else "DMs only, until you /invite it"
+
+
+async def people(scene: Scene) -> str:
+    if not (allow := scene.settings.slack.allow):
+        raise UserError("slack.allow admits nobody: add your member id")
+    names = []
+    for member in allow:
+        try:
+            names.append((await scene.bot.web.call("users.info", user=member))["user"]["name"])
+        except CallFailed as failure:
+            if failure.fault != "content":
+                raise
+            raise UserError(f"slack.allow: Slack knows no {member}: copy the id again") from None
+    return ", ".join(f"@{name}" for name in names)
+
+
+async def process(scene: Scene) -> str:
+    running = await asyncio.to_thread(client.process, scene.file)
+    return f"running, as process {running['pid']}" if running else "not running"
+
+
+async def connections(scene: Scene) -> str:
+    if running := await asyncio.to_thread(client.process, scene.file):
+        # A socket of our own would be handed some of its events.
+        count, when = running["connections"], " when the bot last connected"
+    else:
+        count, when = await _count_connections(scene), ""
+    if not count:
+        raise UserError("the bot has not connected: see its log, and that Socket Mode is on")
+    if count > 1:
+        raise UserError(
+            f"this app had {counted(count - 1, 'other connection')}{when}, and Slack shares its "
+            "events among them: stop the other bot, or give each its own app"
+        )
+    return f"no other program on this app{when}"
+
+
+async def _count_connections(scene: Scene) -> int:
+    """Read the greeting and hang up. Nothing is acknowledged, so Slack sends any event again."""
+    web = scene.bot.web
+    address = await invitation(web, scene.bot.team, scene.own.app_token)
+    try:
+        async with (
+            asyncio.timeout(CONNECT_PATIENCE),
+            scene.http.ws_connect(address, proxy=web.client.proxy) as socket,
+        ):
+            hello = await socket.receive_json()
+    except (aiohttp.ClientError, OSError, TypeError, ValueError) as error:
+        raise UserError(
+            f"the socket did not open ({type(error).__name__}): check that Socket Mode is on, "
+            "and that WebSockets get out of this network"
+        ) from None
+    if hello.get("type") != "hello":
+        raise UserError(
+            f"Slack hung up ({hello.get('reason')}): turn Socket Mode on, and stop other bots"
+        )
+    return int(hello.get("num_connections", 1))
+
+
+async def agent(name: str, scene: Scene) -> str:
+    """Its program, its login and its model, by one real question."""
+    if trouble := await scene.bot.roster.agents[name].probe():
+        raise UserError(f"{' '.join(trouble.detail.split()).rstrip('.')}. {trouble.cure}")
+    return f"starts in {scene.settings.agents[name].cwd}, is logged in and answers"
+
+
+async def store(scene: Scene) -> str:
+    if not (path := scene.settings.store.path).exists():
+        return f"the first start makes {path}"
+    if damage := await asyncio.to_thread(integrity.damage, path):
+        raise UserError(f"{path} is damaged ({damage}): restore a backup, or move it away")
+    return f"{path} is sound"
+
+
+async def disk(scene: Scene) -> str:
+    folder = next(each for each in scene.settings.store.path.parents if each.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UserError(f"you cannot write in {folder}: mend its rights, or change store.url")
+    if (free := shutil.disk_usage(folder).free) < LEAST_FREE:
+        raise UserError(f"only {free // 10**6} MB is free in {folder}: make some room")
+    return f"{free / 10**9:.1f} GB free"
+
+
+async def file_modes(scene: Scene) -> str:
+    path = scene.settings.store.path
+    private = [path, *(Path(f"{path}{end}") for end in ("-wal", "-shm", ".files"))]
+    private.append(paths.socket_file(scene.file))
+    if any(any(secrets_in(each.env)) for each in scene.settings.agents.values()):
+        private.append(scene.file)
+    exposed = [each for each in private if each.exists() and each.stat().st_mode & 0o077]
+    if exposed := exposed or [scene.file] * bool(scene.file.stat().st_mode & 0o002):
+        names = shlex.join(map(str, exposed))
+        raise UserError(f"other users can get at the bot's files: run chmod go= {names}")
+    return "private to you"

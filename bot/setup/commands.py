@@ -1,0 +1,69 @@
+"""`wakeline init` and `wakeline doctor`. What is slow to import waits for the verb."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import paths
+from ..options import AsJson, Config
+
+
+def init(
+    member: Annotated[str | None, typer.Option(help="Your Slack member id.")] = None,
+    oncall_channel: Annotated[
+        str | None, typer.Option(help="Where pages go. Default: your DM.")
+    ] = None,
+    repo: Annotated[
+        list[str] | None, typer.Option(help="A folder for an agent to work in. Repeat for more.")
+    ] = None,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(help="claude (the default), codex, gemini, opencode or droid. Repeatable."),
+    ] = None,
+    mode: Annotated[
+        str | None, typer.Option(help="ask (the default), accept-edits or plan.")
+    ] = None,
+    no_input: Annotated[
+        bool, typer.Option("--no-input", help="Ask nothing. Tokens come from the environment.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace settings and tokens.")] = False,
+    link: Annotated[
+        bool, typer.Option("--link", help="Only print the link that creates the Slack app.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Set the bot up, from creating the Slack app to a first answer in your DM."""
+    from ..terminal import working
+    from . import manifest
+
+    if link:
+        typer.echo(manifest.link())
+        return
+    with working("Loading"):
+        from .dialog import Dialog
+        from .guide import Flags, Guide
+
+    flags = Flags(member, oncall_channel, repo or (), agent or (), mode, force)
+    Guide(paths.settings_place(config), flags, Dialog(sys.stdin.isatty() and not no_input)).run()
+
+
+def doctor(config: Config = None, as_json: AsJson = False) -> None:
+    """Check Slack, the agents and the store, and name the cure for what fails."""
+    import asyncio
+
+    from ..terminal import working
+
+    with working("Loading"):
+        from ..secrets import from_environment
+        from .doctor import healthy, report
+
+    findings = asyncio.run(
+        report(paths.settings_place(config), from_environment(), show=not as_json)
+    )
+    if as_json:
+        typer.echo(
+            json.dumps({"ok": healthy(findings), "checks": [*map(vars, findings)]}, indent=2)
+        )
+    raise typer.Exit(0 if healthy(findings) else 1)

@@ -1,0 +1,113 @@
+"""`wakeline doctor`: run the checks, and leave out those that an earlier failure explains."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+import aiohttp
+
+from ...comms.posting import CallFailed
+from ...queue.store import open_store
+from .. import paths, secrets
+from ..paths import UserError
+from ..secrets import Secrets
+from ..settings import SQLITE, Settings, StoreSettings, load
+from ..terminal import say, working
+from ..wiring import Bot
+from . import checks
+from .checks import Scene
+from .slack import unreachable
+
+Check = Callable[[Scene], Awaitable[str]]
+_STYLES = {"ok": "green", "failed": "bold red", "skipped": "dim"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: Literal["ok", "failed", "skipped"]
+    detail: str
+
+    def show(self) -> None:
+        say((f"{self.state:<8}", _STYLES[self.state]), (f"{self.check:<12} ", "bold"), self.detail)
+
+
+def plan(settings: Settings) -> list[tuple[str, Check, tuple[str, ...]]]:
+    """Each check, with those that must have passed for it to tell anything."""
+    return [
+        ("bot", checks.process, ()),
+        ("bot token", checks.bot_token, ("secrets",)),
+        ("app token", checks.app_token, ("secrets",)),
+        ("scopes", checks.scopes, ("bot token",)),
+        ("people", checks.people, ("scopes",)),
+        ("channels", checks.channels, ("scopes",)),
+        ("connections", checks.connections, ("bot", "app token", "channels")),
+        *((f"agent {name}", partial(checks.agent, name), ()) for name in settings.agents),
+        ("store", checks.store, ()),
+        ("disk", checks.disk, ()),
+        ("file modes", checks.file_modes, ()),
+    ]
+
+
+async def report(file: Path, given: dict[str, str], *, show: bool = True) -> list[Finding]:
+    """`given` is the secrets that came in the environment."""
+    findings = []
+    async for finding in _examine(file, given):
+        findings.append(finding)
+        if show:
+            finding.show()
+    return findings
+
+
+def healthy(findings: list[Finding]) -> bool:
+    return all(each.state == "ok" for each in findings)
+
+
+async def _examine(file: Path, given: dict[str, str]) -> AsyncIterator[Finding]:
+    try:
+        settings = load(paths.settings_file(file))
+    except UserError as error:
+        yield Finding("settings", "failed", str(error))
+        return
+    yield Finding("settings", "ok", str(file))
+    own, passed = Secrets({name: prefix for name, (prefix, _) in secrets.TOKENS.items()}), set()
+    try:
+        workspaces = [agent.cwd for agent in settings.agents.values()]
+        (found := secrets.read(file.with_name(secrets.FILE), workspaces, given)).check_for(settings)
+    except UserError as error:
+        yield Finding("secrets", "failed", str(error))
+    else:
+        own, passed = found, {"secrets"}
+        yield Finding("secrets", "ok", ", ".join(own.values))
+    async with staged(file, settings, own) as scene:
+        for name, check, needs in plan(settings):
+            if lacking := [each for each in needs if each not in passed]:
+                yield Finding(name, "skipped", f"it needs {' and '.join(lacking)}")
+                continue
+            finding = await _run(name, check, scene)
+            passed |= {name} if finding.state == "ok" else set()
+            yield finding
+
+
+@asynccontextmanager
+async def staged(file: Path, settings: Settings, own: Secrets) -> AsyncIterator[Scene]:
+    timeout = aiohttp.ClientTimeout(total=settings.posting.timeout)
+    with TemporaryDirectory(prefix="wakeline-") as scratch:
+        elsewhere = StoreSettings.model_construct(url=f"{SQLITE}{scratch}/wakeline.db")
+        with open_store(elsewhere.path, "doctor") as store:
+            async with aiohttp.ClientSession(timeout=timeout) as http:
+                bot = Bot(file, settings.model_copy(update={"store": elsewhere}), own, store, http)
+                yield Scene(file, settings, own, bot, http)
+
+
+async def _run(name: str, check: Check, scene: Scene) -> Finding:
+    try:
+        with working(f"Checking {name}"):
+            return Finding(name, "ok", await check(scene))
+    except (UserError, CallFailed) as error:
+        problem = unreachable(error) if isinstance(error, CallFailed) else error
+        return Finding(name, "failed", scene.bot.mask(str(problem)))

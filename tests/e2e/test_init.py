@@ -1,0 +1,63 @@
+import asyncio
+import os
+import pty
+import re
+from contextlib import suppress
+
+from wakeline.bot.setup import manifest
+from wakeline.sandbox.rig import WAKELINE
+from wakeline.sandbox.slack import DM, YOU
+
+
+async def test_from_nothing_to_an_answer_in_a_terminal(rig, exam):
+    # What stands in for the programs that hold off sleep, which the default settings use.
+    (programs := rig.folder / "bin").mkdir()
+    for name in ("systemd-inhibit", "caffeinate"):
+        (programs / name).write_text("#!/bin/sh\nexec /bin/cat")
+        (programs / name).chmod(0o700)
+    tokens = [rig.env.pop(name) for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")]
+    del rig.env["WAKELINE_CONFIG"]
+    rig.env |= {"PATH": str(programs), "TERM": "xterm", "NO_COLOR": "1"}
+    rig.slack.scopes = manifest.scopes()
+    rig.model.script = lambda _: "Hello from the shop."
+
+    ours, theirs = pty.openpty()
+    screen, loop = bytearray(), asyncio.get_running_loop()
+
+    def read():
+        with suppress(OSError):
+            screen.extend(os.read(ours, 2**16))
+
+    async def shows(pattern):
+        return await exam.until(lambda: re.search(pattern, screen.decode(errors="replace")))
+
+    loop.add_reader(ours, read)
+    try:
+        rig.bot = await asyncio.create_subprocess_exec(
+            *(*WAKELINE, "init"),
+            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+            env=rig.env,
+            cwd=rig.folder,
+            start_new_session=True,
+        )
+        for question, answer in [
+            (r"Bot token \(.*: ", tokens[0]),
+            (r"App-level token \(.*: ", tokens[1]),
+            ("Member id: ", ""),
+        ]:
+            await shows(question)
+            os.write(ours, f"{answer}\n".encode())
+        rig.slack.say((await shows(r"Send (?:\x1b\[1m)?(\d{6})"))[1], channel=DM)
+        await shows(YOU)
+        os.write(ours, b"\nshop\n\n\n")
+        await shows(r"wrote in your DM:.*\s+Hello from the shop")
+        assert await rig.bot.wait() == 0
+    finally:
+        loop.remove_reader(ours)
+        os.close(ours)
+        os.close(theirs)
+        print(screen.decode(errors="replace"))
+    assert [rig.slack.text_of(post) for post in rig.slack.posts(DM)] == ["Hello from the shop."]
+    assert not any(token.encode() in screen for token in tokens)
+    assert not re.search(rb"\x1b\[(\d+;)*3\dm", screen) and rig.processes() == []
+    assert "missing_scope" not in {call.outcome for call in rig.slack.calls}
