@@ -5,9 +5,10 @@ PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
 SUITABLE := import ensurepip, sys; sys.exit(sys.version_info < (3, 11))
 
 BIN := .venv/bin
+PREFIX ?= $(HOME)/.local
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo run test codex lint bench
+.PHONY: help demo install run test codex lint bench
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-12s%s\n", $$1, $$2 }'
@@ -16,7 +17,13 @@ help:
 demo: .venv/installed ## Watch the real bot and Claude Code in a sandbox, with no account or key
 	@$(BIN)/wakeline demo $(ARGS)
 
-run: .venv/installed ## Run the bot on your own Slack (see docs/setup.md)
+install: .venv/installed ## Link the wakeline command into ~/.local/bin, or PREFIX/bin
+	@mkdir -p "$(PREFIX)/bin" && ln -sf "$(CURDIR)/$(BIN)/wakeline" "$(PREFIX)/bin/wakeline"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; \
+	    *) echo 'Add this to your shell profile:  export PATH="$(PREFIX)/bin:$$PATH"' ;; esac
+	@echo 'Installed $(PREFIX)/bin/wakeline. Next: wakeline init'
+
+run: .venv/installed ## Run the bot on your own Slack, after setting it up if need be
 	@$(BIN)/wakeline run $(ARGS)
 
 test: .venv/installed-dev ## Run the tests

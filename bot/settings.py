@@ -258,7 +258,7 @@ def _explain(error: ErrorDetails) -> str:
     key = ".".join(place)
     match error["type"]:
         case "missing" | "too_short":
-            return f"{key} is missing: docs/setup.md has the shortest settings that work"
+            return f"{key} is missing: add it, or run `wakeline init`"
         case "extra_forbidden":
             known = _keys_in(place[:-1])
             nearest = difflib.get_close_matches(place[-1], known, n=1)
