@@ -133,7 +133,7 @@ class Reloader:
 
 
 def _at_work(bot: Bot) -> int:
-    return sum(not seat.waits_for_a_person for seat in bot.pool.working().values())
+    return sum(not seat.waits_for_a_person for seat in bot.pool.working(()).values())
 
 
 async def _vet(new: Config, bot: Bot, http: aiohttp.ClientSession) -> None:
