@@ -8,7 +8,7 @@ BIN := .venv/bin
 PREFIX ?= $(HOME)/.local
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo install run test codex lint bench
+.PHONY: help demo install run test codex lint bench revision
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-12s%s\n", $$1, $$2 }'
@@ -42,6 +42,10 @@ lint: .venv/installed-dev ## Check style and types
 
 bench: .venv/installed ## Measure the bot beside a plain Bolt bot, against its targets
 	@$(BIN)/python -m bench $(ARGS)
+
+revision: .venv/installed-dev ## Rewrite the store's newest migration from queue/tables.py
+	@$(BIN)/python -m wakeline.queue.migrations $(ARGS)
+	@$(BIN)/ruff format --quiet queue/migrations
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo 'Installing wakeline and Claude Code into .venv'

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from . import client, paths, usage
+from .backups import backup, restore
 from .options import AsJson, Config
 from .paths import UserError
 from .service.commands import reload, service
@@ -24,7 +25,7 @@ app = typer.Typer(
 )
 
 app.add_typer(service, name="service")
-for _command in (init, doctor, reload):
+for _command in (init, doctor, reload, backup, restore):
     app.command()(_command)
 
 

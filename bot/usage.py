@@ -16,6 +16,8 @@ GROUPS: dict[str, dict[str, tuple[str, ...]]] = {
         "run": ("", "--config ~/bots/second/wakeline.toml"),
         "service": ("install", "status"),
         "reload": ("", "--now"),
+        "backup": ("", "~/wakeline-today.db"),
+        "restore": ("~/wakeline-today.db",),
         "demo": ("", "--live"),
     },
     "See what is going on": {

@@ -32,7 +32,7 @@ from ..comms.settling import Settler
 from ..comms.spending import Cap
 from ..comms.waiting import Watcher
 from ..comms.watchdog import Watchdog
-from ..queue import outbox
+from ..queue import datafile, outbox
 from ..queue.store import Store, Tx
 from . import paging, paths, secrets
 from .api import Api
@@ -264,6 +264,7 @@ class Bot:
     @property
     def _private(self) -> tuple[Path, ...]:
         store = [Path(f"{self.settings.store.path}{end}") for end in ("", "-wal", "-shm", ".lock")]
+        store.append(datafile.backups(self.settings.store.path))
         return (self._file, self._file.with_name(secrets.FILE), *store, self.shelf.outgoing)
 
     def _agent(self, name: str, folder: Path) -> Agent:

@@ -12,7 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -24,15 +24,14 @@ from sqlalchemy import (
     Connection,
     CursorResult,
     Executable,
+    NullPool,
     Table,
     create_engine,
-    inspect,
-    select,
 )
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError, OperationalError
 
-from . import tables
+from . import datafile, migrations
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -43,6 +42,7 @@ Topic = Literal[
     "conversation", "reactions", "outbox", "outages", "feed", "decisions", "home", "board", "waits"
 ]
 LARGEST_GROUP = 100
+CURE = "put a backup in its place with `wakeline restore FILE`, or change store.url"
 
 
 class StoreError(Exception):
@@ -98,6 +98,7 @@ class Store:
         self.clock = clock
         self.owner = owner
         self.on_failure: Callable[[], None] = lambda: None
+        self.has_failed = False
         self._connection = connection
         self._thread = ThreadPoolExecutor(1, "store")
         self._closed = False
@@ -119,6 +120,7 @@ class Store:
         try:
             return await future
         except StoreError:
+            self.has_failed = True
             self.on_failure()
             raise
 
@@ -159,7 +161,7 @@ class Store:
     def _commit(self, group: list[_Job]) -> set[tuple[Topic, int]]:
         tx = Tx(self._connection, self.clock(), self.owner)
         try:
-            with _transaction(self._connection):
+            with transaction(self._connection):
                 for job in group:
                     tx.afterwards = job.afterwards = []
                     job.result = job.work(tx)
@@ -172,58 +174,88 @@ class Store:
 
 
 @contextmanager
-def _transaction(connection: Connection) -> Iterator[None]:
+def transaction(connection: Connection) -> Iterator[None]:
     try:
         with connection.begin():
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield
     except OperationalError as error:
         raise StoreError(f"the store cannot be written: {error.orig}") from error
+    except DatabaseError as error:
+        if getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
+            raise StoreError(f"the store is damaged: stop the bot, and {CURE}") from error
+        raise
 
 
 @contextmanager
 def open_store(path: Path, owner: str, clock: Callable[[], float] = time.time) -> Iterator[Store]:
     """Open the SQLite store at `path`, or create it, for this process alone."""
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        connect_args={"check_same_thread": False, "isolation_level": None},
-        hide_parameters=True,  # They would put people's messages into the log.
-    )
+
+    def seal() -> None:
+        if store and not store.has_failed:
+            datafile.seal(path)
+
+    store = None
     with ExitStack() as stack:
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            stack.enter_context(FileLock(f"{path.resolve()}.lock", timeout=0, mode=0o600))
-            path.touch(mode=0o600)
-            stack.callback(engine.dispose)
-            connection = stack.enter_context(engine.connect())
-            _prepare(connection, path)
-        except Timeout:
-            raise StoreError(
-                f"another wakeline is using {path}: stop it, or give this one its own store.url"
-            ) from None
-        except (OSError, DatabaseError, sqlite3.Error) as error:
-            cause = getattr(error, "orig", error)
-            raise StoreError(f"cannot open the store {path} ({cause}): check store.url") from error
+        with explained(path):
+            stack.enter_context(locked(path))
+            revision = datafile.revision(path, thorough=not datafile.unseal(path), cure=CURE)
+            if revision not in (None, migrations.revisions()[-1]):
+                saved = datafile.back_up(path, occasion="before-upgrade")
+                log.info("upgrading the store, after a backup to %s", saved)
+            stack.callback(seal)
+            connection = stack.enter_context(connected(path, revision))
         store = Store(connection, owner, clock)
         stack.callback(store.close)
         yield store
 
 
-def _prepare(connection: Connection, path: Path) -> None:
-    facts = tables.facts
-    with _transaction(connection):
-        names = inspect(connection).get_table_names()
-        if not names:
-            tables.metadata.create_all(connection)
-            connection.execute(facts.insert().values(name="version", value=tables.VERSION))
-        elif (
-            facts.name not in names
-            or connection.scalar(select(facts.c.value).where(facts.c.name == "version"))
-            != tables.VERSION
-        ):
-            raise StoreError(
-                f"{path} is not a store of this version of wakeline: upgrade, or change store.url"
-            )
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Whatever goes wrong with the store's file is a StoreError that names a cure."""
+    try:
+        yield
+    except Timeout:
+        raise StoreError(
+            f"another wakeline is using {path}: stop it, or give this one its own store.url"
+        ) from None
+    except datafile.Unfit as error:
+        raise StoreError(str(error)) from error
+    except (OSError, DatabaseError, sqlite3.Error) as error:
+        cause = getattr(error, "orig", error)
+        cure = "check store.url, the rights and the free space"
+        raise StoreError(f"cannot use the store {path} ({cause}): {cure}") from error
+
+
+def locked(path: Path) -> FileLock:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return FileLock(f"{path.resolve()}.lock", timeout=0, mode=0o600)
+
+
+@contextmanager
+def connected(path: Path, revision: str | None) -> Iterator[Connection]:
+    """A connection to a store of that revision, once it is private and in the newest format."""
+    if revision is None:
+        path.touch(mode=0o600)
+    for ending in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            datafile.beside(path, ending).chmod(0o600)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"check_same_thread": False, "isolation_level": None},
+        hide_parameters=True,  # They would put people's messages into the log.
+        poolclass=NullPool,
+    )
+    with engine.connect() as connection:
+        _set(connection, "journal_mode = WAL", "synchronous = FULL")
+        if revision != migrations.revisions()[-1]:
+            with transaction(connection):
+                (migrations.upgrade if revision else migrations.create)(connection)
+        _set(connection, "foreign_keys = ON")  # Only now: a migration drops a table to alter it.
+        yield connection
+
+
+def _set(connection: Connection, *pragmas: str) -> None:
+    for pragma in pragmas:
         connection.exec_driver_sql(f"PRAGMA {pragma}")
     connection.commit()

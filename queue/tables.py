@@ -1,4 +1,7 @@
-"""The schema. Times are seconds since the epoch, and a thread of "" is a channel's top level."""
+"""The schema. Times are seconds since the epoch, and a thread of "" is a channel's top level.
+
+After a change here, run `make revision`.
+"""
 
 from typing import Any
 
@@ -16,7 +19,6 @@ from sqlalchemy import (
     text,
 )
 
-VERSION = 1
 metadata = MetaData()
 
 
@@ -73,6 +75,7 @@ conversations = Table(
     Index("conversations_by_place", "channel", "thread"),
     _partial("stopping_conversations", "id", where="stopping = 1"),
     _partial("live_workers", "id", where="worker = 1 AND ended_at IS NULL"),
+    sqlite_autoincrement=True,
 )
 
 messages = Table(
@@ -209,6 +212,7 @@ outages = Table(
     _partial("one_open_outage", "cause", "scope", where="ended_at IS NULL", unique=True),
     _pointing("outages", "page_id"),
     _pointing("outages", "escalation_id"),
+    sqlite_autoincrement=True,
 )
 
 cursors = Table(
@@ -308,6 +312,7 @@ decisions = Table(
     _required("outcome", Text, ""),
     Index("decisions_by_state", "state", "conversation_id"),
     _pointing("decisions", "post_id"),
+    sqlite_autoincrement=True,
 )
 
 grants = Table(
@@ -348,6 +353,7 @@ tasks = Table(
     Index("tasks_by_status", "status", "owner_id"),
     _pointing("tasks", "owner_id"),
     _partial("subtasks", "board", "parent", where="parent IS NOT NULL"),
+    sqlite_autoincrement=True,
 )
 
 drives = Table(

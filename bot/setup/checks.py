@@ -11,7 +11,8 @@ import aiohttp
 
 from ...comms.body import counted
 from ...comms.posting import CallFailed
-from ...queue import integrity
+from ...queue import datafile
+from ...queue.store import CURE
 from .. import client, paths
 from ..masking import secrets_in
 from ..paths import UserError
@@ -134,8 +135,10 @@ async def agent(name: str, scene: Scene) -> str:
 async def store(scene: Scene) -> str:
     if not (path := scene.settings.store.path).exists():
         return f"the first start makes {path}"
-    if damage := await asyncio.to_thread(integrity.damage, path):
-        raise UserError(f"{path} is damaged ({damage}): restore a backup, or move it away")
+    try:
+        await asyncio.to_thread(datafile.revision, path, thorough=True, cure=CURE)
+    except datafile.Unfit as error:
+        raise UserError(str(error)) from error
     return f"{path} is sound"
 
 

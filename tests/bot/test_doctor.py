@@ -54,7 +54,7 @@ def damage(rig):
         ("people", lambda rig: rig.settings["slack"]["allow"].append("U0GONE"), "copy the id"),
         ("people", lambda rig: rig.settings["slack"].update(allow=[]), "add your member id"),
         ("channels", lambda rig: rig.settings["slack"].update(feed_channel="random"), "/invite"),
-        ("store", damage, "restore a backup"),
+        ("store", damage, "wakeline restore"),
         ("disk", lambda rig: rig.settings["store"].update(url="sqlite:///wakeline.toml/x"), "url"),
         ("file modes", lambda rig: store(rig, 0o644), "chmod go="),
     ],

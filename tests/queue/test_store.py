@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from wakeline.queue import facts
+from wakeline.queue import datafile, facts, ledger
 from wakeline.queue.store import StoreError, open_store
 
 
@@ -66,7 +66,23 @@ def of_another_version(path):
     with open_store(path, "here"):
         pass
     with closing(sqlite3.connect(path)) as database, database:
-        database.execute("UPDATE facts SET value = '999' WHERE name = 'version'")
+        database.execute("UPDATE alembic_version SET version_num = 'r9999'")
+
+
+def with_a_bad_page(path):
+    with open_store(path, "here"):
+        pass
+    with closing(sqlite3.connect(path)) as database:
+        [page] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'ledger'")
+    with path.open("r+b") as file:
+        file.seek((page[0] - 1) * 4096)
+        file.write(b"\xff" * 64)
+
+
+def cut_short(path):
+    with open_store(path, "here"):
+        pass
+    path.write_bytes(path.read_bytes()[:20_000])
 
 
 def of_another_program(path):
@@ -75,11 +91,34 @@ def of_another_program(path):
 
 
 @pytest.mark.parametrize(
-    "make", [of_another_version, of_another_program, lambda path: path.write_text("notes\n" * 99)]
+    ("make", "cause"),
+    [
+        (of_another_version, "newer wakeline: upgrade"),
+        (of_another_program, "not a store"),
+        (with_a_bad_page, "damaged.*wakeline restore"),
+        (cut_short, "damaged.*wakeline restore"),
+        (lambda path: path.write_text("notes\n" * 99), "not a database"),
+    ],
 )
-def test_a_file_that_is_not_our_store_is_refused_untouched(tmp_path, make):
+def test_a_file_that_is_not_our_store_is_refused_untouched(tmp_path, make, cause):
     make(path := tmp_path / "other.db")
     before = path.read_bytes()
-    with pytest.raises(StoreError, match=r"store\.url"), open_store(path, "here"):
+    with pytest.raises(StoreError, match=rf"{cause}.*store\.url"), open_store(path, "here"):
         pass
     assert path.read_bytes() == before
+
+
+async def test_damage_that_a_start_cannot_see_is_named_when_met_and_refused_at_the_next(tmp_path):
+    with_a_bad_page(path := tmp_path / "wakeline.db")
+    datafile.seal(path)
+    with open_store(path, "here") as store, pytest.raises(StoreError, match="wakeline restore"):
+        await store.run(ledger.housekeeping, "anything")
+    with pytest.raises(StoreError, match="damaged"), open_store(path, "here"):
+        pass
+
+
+def test_a_store_that_others_can_read_is_made_private(path):
+    for _ in range(2):
+        with open_store(path, "here"):
+            assert {file.stat().st_mode & 0o077 for file in path.parent.iterdir()} == {0}
+        path.chmod(0o644)
