@@ -49,29 +49,48 @@ FAILURES = (SlackClientError, aiohttp.ClientError, OSError)
 
 # By prefix. Any other code is a refusal of what was asked.
 _ERRORS: dict[Fault, tuple[str, ...]] = {
-    "later": ("ratelimited", "rate_limited"),
-    "perhaps": ("fatal_error", "internal_error", "request_timeout", "service_unavailable"),
+    "later": ("external_channel_migrating", "team_added_to_org"),
+    "perhaps": (
+        "fatal_error",
+        "internal_error",
+        "request_timeout",
+        "service_unavailable",
+        "update_failed",
+    ),
     "place": (
+        "access_denied",
+        "app_access_restricted",
         "cannot_reply_to_message",
+        "cant_update_message",
+        "channel_is_limited_access",
         "channel_not_found",
+        "edit_window_closed",
         "ekm_access_denied",
         "is_archived",
+        "is_inactive",
         "message_not_found",
         "messages_tab_disabled",
+        "method_not_supported_for_channel_type",
+        "no_permission",
         "not_in_channel",
         "restricted_action",
         "thread_not_found",
     ),
     "blocked": (
+        "accesslimited",
         "account_inactive",
+        "enterprise_is_restricted",
+        "forbidden_team",
         "invalid_auth",
         "message_limit_exceeded",
         "missing_scope",
         "not_allowed_token_type",
         "not_authed",
         "org_login_required",
+        "team_access_not_granted",
         "token_expired",
         "token_revoked",
+        "two_factor_setup_required",
     ),
 }
 
@@ -162,7 +181,7 @@ def sort(error: Exception) -> CallFailed:
         return CallFailed("perhaps", f"no reply ({type(error).__name__})")
     data = response.data if isinstance(response.data, dict) else {}
     said = str(data.get("error") or f"HTTP {response.status_code}")
-    if response.status_code == 429 or said in _ERRORS["later"]:
+    if response.status_code == 429 or said in ("ratelimited", "rate_limited"):
         wait = str(response.headers.get("Retry-After", ""))
         return CallFailed("later", "ratelimited", float(wait) if wait.isdigit() else 1.0)
     if response.status_code != 200 or "error" not in data:

@@ -29,6 +29,8 @@ def sends(desk):
         pytest.param(lambda faults: faults.fail(POST, status=503, times=2), id="503"),
         pytest.param(lambda faults: faults.fail(POST, "internal_error"), id="internal_error"),
         pytest.param(lambda faults: faults.fail(POST, "token_revoked", times=3), id="revoked"),
+        pytest.param(lambda faults: faults.fail(POST, "team_added_to_org", times=3), id="moving"),
+        pytest.param(lambda faults: faults.fail(POST, "accesslimited", times=3), id="off the VPN"),
         pytest.param(lambda faults: faults.fail(POST, "invalid_blocks", times=2), id="bad blocks"),
         pytest.param(
             lambda faults: (
