@@ -1,5 +1,6 @@
 """The Bolt app: events are committed and then acknowledged; commands and taps are answered."""
 
+import json
 import logging
 import re
 import time
@@ -27,6 +28,7 @@ from .web import Web
 log = logging.getLogger(__name__)
 
 DOUBLE_TAP = 1.5
+LARGEST_PRIVATE = 20_000  # Slack closes a socket that sends it a frame of over 20 KiB.
 
 REFUSAL = (
     "Sorry, you are not on this bot's list. Whoever runs it can add your member id, "
@@ -157,9 +159,9 @@ class SlackApp:
 
         try:
             reply = await self._store.run(obey)
-            if not reply.sequel:
+            if not reply.sequel and self._fits_private(reply.text):
                 return reply.text
-            # Slack waits three seconds for a private reply, which cannot carry a file.
+            # Slack waits three seconds for a private reply, which is one message and no file.
             self._intake.replies.follow(reply, await self._team.direct_channel(user), "")
             return "The reply will come as a direct message."
         except (StoreError, CallFailed) as error:
@@ -170,6 +172,10 @@ class SlackApp:
             channel = channel or await self._team.direct_channel(user)
             where: dict[str, Any] = {"channel": channel, "user": user, "thread_ts": thread or None}
             await self._web.call("chat.postEphemeral", **where, **self._private(text))
+
+    def _fits_private(self, text: str) -> bool:
+        first, *more = render.render(Body(self._mask(text)))
+        return not more and len(json.dumps([first["text"], first["blocks"]])) <= LARGEST_PRIVATE
 
     def _private(self, text: str) -> dict[str, Any]:
         part = render.render(Body(self._mask(text)))[0]

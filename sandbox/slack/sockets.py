@@ -17,6 +17,7 @@ from .rules import Rules
 from .wire import Json
 
 MAX_CONNECTIONS = 10
+MAX_FRAME = 20 * 2**10  # From the app. A larger one closes the socket.
 
 
 @dataclass
@@ -105,7 +106,7 @@ class Sockets:
         if ticket not in self._tickets:
             raise web.HTTPUnauthorized(text="This URL is spent. Call apps.connections.open again.")
         self._tickets.remove(ticket)
-        socket = web.WebSocketResponse(compress=False)
+        socket = web.WebSocketResponse(compress=False, max_msg_size=MAX_FRAME)
         await socket.prepare(request)
         if len(self.open) >= MAX_CONNECTIONS:
             await socket.send_json({"type": "disconnect", "reason": "too_many_websockets"})

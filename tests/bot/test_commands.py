@@ -3,6 +3,7 @@ import pytest
 from wakeline.agents.session import Record, Trouble
 from wakeline.bot import verbs
 from wakeline.bot.client import for_terminal
+from wakeline.comms import workers
 from wakeline.comms.planning import Deliver, Recover, Wait
 from wakeline.queue import conversations
 from wakeline.sandbox.slack import DM, GENERAL
@@ -168,3 +169,23 @@ async def test_deleting_a_command_takes_back_the_message_that_it_carried(desk):
     desk.slack.delete(DM, said["ts"])
     await desk.push()
     assert await desk.texts("cancelled") == ["drop the table"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        pytest.param("漢字 " * 1_500, id="too large for the socket"),
+        pytest.param("|a|\n|-|\n\n|b|\n|-|\n", id="more than one message"),
+    ],
+)
+async def test_a_long_reply_to_a_slash_command_comes_whole_by_dm(desk, answer):
+    await desk.command("!delegate look into it", channel=DM)
+    await desk.run(lambda tx: workers.answer(tx, conversations.get(tx, 1), f"{answer}\nEND"))
+    await desk.post()
+    before = len(desk.said(DM))
+    await desk.bot.socket.start()
+    await desk.slack.until(lambda: desk.slack.connected)
+    assert "direct message" in (await desk.slack.command("/wakeline", "workers c1"))["text"]
+    desk.bot.poster.start()
+    await desk.slack.until(lambda: "END" in "".join(desk.said(DM)[before:]))
+    await desk.bot.socket.close()
