@@ -47,7 +47,7 @@ def info(team: Team, args: Json) -> Json:
 async def download(team: Team, request: web.Request) -> web.StreamResponse:
     faults = team.faults
     signed_in = request.headers.get("Authorization") == f"Bearer {team.bot_token}"
-    if not signed_in or not team.grants("files:read") or faults.revoked or faults.sign_in_page:
+    if not signed_in or "files:read" not in team.scopes or faults.revoked or faults.sign_in_page:
         return web.Response(text=SIGN_IN_PAGE, content_type="text/html")
     file = team.files.get(request.match_info["id"])
     if file is None or not file.completed:

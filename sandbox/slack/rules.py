@@ -13,15 +13,18 @@ SCOPE_FAMILY: dict[Kind, str] = {
 }
 SCOPES = frozenset(
     {"app_mentions:read", "chat:write", "commands", "reactions:write", "users:read"}
-    | {"files:read", "files:write", "im:write", "mpim:write"}
+    | {"files:read", "files:write", "im:write"}
     | {f"{family}:{right}" for family in SCOPE_FAMILY.values() for right in ("history", "read")}
 )
+EVENTS = frozenset({"app_home_opened", "app_mention"}) | {
+    f"message.{family}" for family in SCOPE_FAMILY.values()
+}
 
 
 class Rules:
     def __init__(self) -> None:
         self.scopes = set(SCOPES)
-        self.scopes_used: set[str] = set()
+        self.events = set(EVENTS)  # Those that the app subscribes to.
         self.rate_limits = True
         self.page_size = 100  # A page ends here even when `limit` asks for more.
         self.ack_timeout = 3.0
@@ -29,10 +32,6 @@ class Rules:
         self.status_lifetime = 120.0
         self.retry_delays: Sequence[float] = (0, 60, 300)
 
-    def grants(self, scope: str) -> bool:
-        self.scopes_used.add(scope)
-        return scope in self.scopes
-
     def require(self, scope: str) -> None:
-        if not self.grants(scope):
+        if scope not in self.scopes:
             raise SlackError("missing_scope", needed=scope, provided=",".join(sorted(self.scopes)))

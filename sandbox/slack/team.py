@@ -175,16 +175,17 @@ class Team(Rules):
         self._announce(channel, event | fields)
 
     def _announce(self, channel: Channel, event: Json) -> None:
-        scope = f"{SCOPE_FAMILY[channel.kind]}:history"
-        self._publish(channel, scope, event | {"channel_type": channel.kind})
+        family, typed = SCOPE_FAMILY[channel.kind], event | {"channel_type": channel.kind}
+        self._publish(channel, f"message.{family}", f"{family}:history", typed)
         self.activity.changed()
 
     def _announce_mention(self, channel: Channel, message: Json) -> None:
         if channel.kind != "im" and f"<@{BOT}>" in message.get("text", ""):
-            self._publish(channel, "app_mentions:read", message | {"type": "app_mention"})
+            mention = message | {"type": "app_mention"}
+            self._publish(channel, "app_mention", "app_mentions:read", mention)
 
-    def _publish(self, channel: Channel, scope: str, event: Json) -> None:
-        if BOT in channel.members and self.grants(scope):
+    def _publish(self, channel: Channel, name: str, scope: str, event: Json) -> None:
+        if BOT in channel.members and name in self.events and scope in self.scopes:
             self.sockets.publish(callback(event | {"channel": channel.id, "event_ts": event["ts"]}))
 
 

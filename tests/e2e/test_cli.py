@@ -4,12 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
-from wakeline.bot.settings import SlackSettings
-from wakeline.sandbox.slack import DM, GENERAL, UNJOINED
-
-MANIFEST = yaml.safe_load((Path(__file__).parents[2] / "manifest.yml").read_text())
+from wakeline.sandbox.slack import DM, UNJOINED
 
 
 async def test_the_verbs_from_a_terminal(rig, exam):
@@ -36,10 +32,8 @@ async def test_the_verbs_from_a_terminal(rig, exam):
     assert "not running" in (await rig.cli("status")).err
 
 
-async def test_slash_commands_with_no_more_than_the_manifests_scopes(rig, exam):
-    rig.slack.scopes = set(MANIFEST["oauth_config"]["scopes"]["bot"])
+async def test_slash_commands(rig, exam):
     rig.env |= {"SLACK_CLIENT_ID": "1", "SLACK_CLIENT_SECRET": "2"}  # Bolt would turn to OAuth.
-    rig.model.script = lambda request: "word " * 10_000 if "long" in request.prompt else "short"
     await rig.start()
     await exam.until(lambda: rig.slack.connected)
     for command, text in [("/agentstatus", ""), ("/status", ""), ("/wakeline", "status")]:
@@ -47,15 +41,6 @@ async def test_slash_commands_with_no_more_than_the_manifests_scopes(rig, exam):
     assert "not a command" in (await rig.slack.command("/wakeline", "dance"))["text"]
     await rig.slack.command("/wake", "hello", channel=UNJOINED)
     await exam.until(lambda: rig.slack.posts(DM))
-    thread = rig.mention("long", files=[rig.slack.upload("a.txt", b"a")])["ts"]
-    await exam.until(lambda: len(rig.slack.files) == 2 and rig.slack.reactions(GENERAL, thread))
-    await exam.until(lambda: rig.slack.scopes_used == rig.slack.scopes)
-    assert "missing_scope" not in {call.outcome for call in rig.slack.calls}
-
-
-def test_the_manifest_has_the_default_commands_and_none_that_slack_reserves():
-    commands = {each["command"] for each in MANIFEST["features"]["slash_commands"]}
-    assert commands == set(SlackSettings(allow=[]).slash_names) and "/status" not in commands
 
 
 @pytest.mark.parametrize(

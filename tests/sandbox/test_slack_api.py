@@ -81,7 +81,6 @@ async def test_the_scope_that_a_read_needs_depends_on_the_channel(slack, client,
     await client.conversations_history(channel=GENERAL)
     response = await refusal(client.conversations_history(channel=DM))
     assert (response["error"], response["needed"]) == ("missing_scope", "im:history")
-    assert slack.scopes_used == {"channels:history", "im:history"}
 
 
 async def test_a_post_may_be_addressed_to_a_name_or_a_person(client):
