@@ -129,7 +129,8 @@ class Model:
                 http.transport.abort()
             return web.Response()
         errors = _ERRORS if http.path == "/v1/messages" else responses.ERRORS
-        response = _error(*errors[fault])
+        stated = fault == "limit" and errors is responses.ERRORS
+        response = _error(*errors[fault], **{"resets_at": int(self.resets_at)} if stated else {})
         if fault == "limit":
             # Claude Code heeds the first under an API key, and the rest under a subscription.
             response.headers.update(
@@ -143,8 +144,8 @@ class Model:
         return response
 
 
-def _error(status: int, kind: str, message: str) -> web.Response:
-    body = {"type": "error", "error": {"type": kind, "code": kind, "message": message}}
+def _error(status: int, kind: str, message: str, **more: int) -> web.Response:
+    body = {"type": "error", "error": {"type": kind, "code": kind, "message": message, **more}}
     return web.json_response(body, status=status)
 
 

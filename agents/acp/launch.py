@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from .. import bridge
 from ..presets import Preset
 from ..session import Cause, Profile, Result, Trouble
 from .child import Json
+from .resets import resets_at
 
 _WHERE = "on the machine that runs wakeline"
 _OVERFLOW = re.compile(
@@ -20,8 +22,11 @@ _OVERFLOW = re.compile(
 )
 # Agents agree on few codes, so most errors are known by their words. The first to match counts.
 _CAUSES: tuple[tuple[Cause, str], ...] = (
-    ("limit", r"usage.limit|rate.?limit|too many requests"),
-    ("credit", r"billing|insufficient.(quota|credit|balance|funds)|credit balance|\b402\b"),
+    ("limit", r"usage.limit|spend cap|rate.?limit|too many requests"),
+    (
+        "credit",
+        r"billing|insufficient.(quota|credit|balance|funds)|credit balance|out of credit|\b402\b",
+    ),
     ("limit", r"quota|resource.exhausted|-32003\b|\b429\b"),
     (
         "login",
@@ -77,7 +82,8 @@ class Launch:
     def trouble(self, text: str, code: int | None = None) -> Trouble | None:
         said = f"{code} {text}"
         cause = next((cause for cause, words in _CAUSES if re.search(words, said, re.I)), None)
-        return cause and Trouble(cause, text, self._cure(cause))
+        until = resets_at(text, time.time()) if cause == "limit" else None
+        return cause and Trouble(cause, text, self._cure(cause), until)
 
     def failure(self, deliveries: frozenset[str], text: str, code: int | None = None) -> Result:
         if _OVERFLOW.search(text):

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from wakeline.agents.acp import AcpAgent
 from wakeline.agents.acp.calls import Call
 from wakeline.agents.acp.launch import Launch
+from wakeline.agents.acp.resets import resets_at
 from wakeline.agents.presets import PRESETS, Preset
 from wakeline.agents.session import Exited, Idle, Image, Profile, Prompt, Record, StartFailed, Taken
 
@@ -174,6 +176,8 @@ async def test_a_memory_that_cannot_be_replayed_is_unknown(puppet):
         (-32603, "You've hit your usage limit. Check your billing.", "failed", "limit"),
         (429, "Slow down.", "failed", "limit"),
         (-32603, "402 Payment Required", "failed", "credit"),
+        (-32603, "Your workspace is out of credits. Add credits to continue.", "failed", "credit"),
+        (-32603, "You hit your spend cap set in your workspace.", "failed", "limit"),
         (503, "Later.", "failed", "model"),
         (-32603, "Too large to compact - exceeds model context limit", "overflowed", None),
         (-32603, "Something odd.", "failed", None),
@@ -182,6 +186,26 @@ async def test_a_memory_that_cannot_be_replayed_is_unknown(puppet):
 def test_errors_find_their_cause(code, text, outcome, cause):
     failure = Launch(Profile(Path()), Preset(), Path()).failure(frozenset(), text, code)
     assert (failure.outcome, failure.trouble and failure.trouble.cause) == (outcome, cause)
+
+
+@pytest.mark.parametrize(
+    ("text", "wait"),
+    [
+        ("Your quota will reset after 3h19m30s.", 11_970),
+        ("Try again in 2 days 1 hour, 5 minutes.", 176_700),
+        ("Resets in 1hr 30min", 5_400),
+        ("or try again at 3:45 PM.", 3 * 3600 + 46 * 60),
+        ("Try again at Jan 3rd, 2027 12:00 PM.", 86_460),
+        ("Try again at 11:59 AM.", None),
+        ("Try again at Feb 30th, 2027 1:00 PM.", None),
+        ("Please retry in 45.14551691s.", None),
+        ("Please try again in 200ms.", None),
+        ("Try again later.", None),
+    ],
+)
+def test_when_a_limit_resets(text, wait):
+    noon = datetime(2027, 1, 2, 12).timestamp()
+    assert resets_at(text, noon) == (wait and noon + wait)
 
 
 def call(folder, **said):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+import time
 from base64 import b64decode
 from uuid import uuid4
 
@@ -37,6 +38,9 @@ async def test_faults_find_their_cause_and_are_never_taken_for_answers(codex):
         assert (result.outcome, result.trouble and result.trouble.cause) == ("failed", cause), (
             result
         )
+    for ahead in (300, 3 * 86400):  # It leaves out today's date, and the seconds.
+        codex.model.fault, codex.model.resets_at = "limit", int(time.time()) + ahead
+        assert 0 < (await talk.ask("hello")).trouble.until - codex.model.resets_at <= 60
     codex.model.fault = "overflow"
     assert (await talk.ask("hello")).outcome == "overflowed"
     codex.model.fault = None
