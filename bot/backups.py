@@ -51,7 +51,8 @@ def restore(
 
 @contextmanager
 def _store(config: Path | None) -> Iterator[Path]:
-    from ..queue.store import StoreError, explained
+    from ..queue.sqlite import explained
+    from ..queue.store import StoreError
     from .settings import load
 
     path = load(paths.settings_file(config)).store.path

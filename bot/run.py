@@ -45,7 +45,7 @@ async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) 
     settings, own = reloader.config.settings, reloader.config.own
     logs.configure(own.mask(settings), settings.log)
     timeout = aiohttp.ClientTimeout(total=settings.posting.timeout)
-    with open_store(settings.store.path, owner=platform.node()) as store:
+    with open_store(settings.store.path, platform.node()) as store:
         async with aiohttp.ClientSession(timeout=timeout) as http:
             bot, began = Bot(file, settings, own, store, http), store.clock()
             reloader.attach(bot, http)

@@ -172,7 +172,7 @@ class Bot:
         posting, url = self.settings.posting, self.settings.pagerduty.url
         self._slack = SlackDestination(self.web, self.team, self.mask, posting)
         self._pagerduty = paging.PagerDuty(
-            self._http, url, self._own.routing_key, self.store.owner, self.mask
+            self._http, url, self._own.routing_key, self.store.node, self.mask
         )
         self.poster = Poster(
             self.store,
@@ -199,7 +199,7 @@ class Bot:
         self.prober = Prober(self.store, self.pager, self.web.probe, self.supervisor)
         self.web.on_failure = self.prober.doubt_slack
         patience = settings.posting.timeout + settings.posting.settle
-        page = partial(UnstoredPage, self._destination, self.store.owner, patience, ack_within)
+        page = partial(UnstoredPage, self._destination, self.store.node, patience, ack_within)
         ping = partial(paging.ping, self._http, own.deadman_url) if own.deadman_url else None
         self.vigil = Vigil(self.store, self.pager, page, ping, self.supervisor)
         self.feed = Feed(settings.feed, self.pager.oncall)

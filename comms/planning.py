@@ -149,7 +149,7 @@ class Planner:
             memory=seat.session.memory,
             pid=seat.session.process.pid,
             pid_started=seat.session.process.started,
-            owner=tx.owner,
+            owner=tx.node,
             lease_until=tx.now + turns.LEASE,
             started_at=tx.now,
             quiet=all(message.kind in inbox.QUIET for message in batch),

@@ -27,7 +27,7 @@ def revision(path: Path, *, thorough: bool, cure: str) -> str | None:
             names = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
             if not names:
                 return None
-            if not {"alembic_version", "messages", "ledger"} <= names:
+            if not names >= migrations.OURS:
                 raise Unfit(f"{path} is not a store of wakeline's: {cure}")
             [found] = database.execute("SELECT max(version_num) FROM alembic_version").fetchone()
             if found not in migrations.revisions():

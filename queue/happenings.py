@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Integer, bindparam, cast, func, select
+from sqlalchemy import Integer, bindparam, case, cast, func, select
 
 from .ledger import Kind
 from .store import Tx
@@ -25,7 +25,7 @@ class Happening:
     queued_at: float | None  # Of the message or the post that it is about.
 
 
-_POST = e.subject.startswith("p") & (posts.c.id == cast(func.substr(e.subject, 2), Integer))
+_POST = posts.c.id == case((e.subject.startswith("p"), cast(func.substr(e.subject, 2), Integer)))
 _AFTER = (
     select(
         *(e.id, e.at, e.kind, e.text, e.subject, e.conversation_id, e.link),

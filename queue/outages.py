@@ -73,5 +73,9 @@ def change(tx: Tx, outage: Outage, **values: Any) -> Outage:
     """Returns the row as it now stands. A change to nothing wakes nobody."""
     if all(getattr(outage, name) == value for name, value in values.items()):
         return outage
-    tx.notify("outages")
-    return tx.all(Outage, update(outages).where(o.id == outage.id).returning(outages), **values)[0]
+    [changed] = tx.all(
+        Outage, update(outages).where(o.id == outage.id).returning(outages), **values
+    )
+    if changed != outage:  # What is stored may be masked, and so never quite what was given.
+        tx.notify("outages")
+    return changed

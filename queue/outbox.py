@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from uuid import uuid4
 
-from sqlalchemy import bindparam, delete, func, select, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from .store import Tx
 from .tables import parts, posts
@@ -81,7 +80,8 @@ class Part:
     ref: str | None = None  # The destination's name for it.
 
 
-_INSERT = insert(posts).on_conflict_do_nothing().returning(p.id)
+_INSERT = insert(posts).returning(p.id)
+_BY_KEY = select(p.id).where(p.key == bindparam("key"))
 _UPDATE = update(posts).where(p.id == bindparam("which"))
 _FIRST_IN_LANE = select(func.min(p.id)).where(p.state == "pending").group_by(p.lane)
 _BY_ID = select(posts).where(p.id == bindparam("which"))
@@ -105,10 +105,12 @@ def add(
     not_before: float = 0.0,
 ) -> int | None:
     """Queue a post and return its id, or None if its key has been used."""
+    if key and tx.execute(_BY_KEY, key=key).first():
+        return None
     lane = f"edit:{edits}" if edits else f"{channel}:{thread}"
     if kind in ("page", "progress") and channel != PAGERDUTY:
         lane = uuid4().hex  # A page waits for nothing, and nothing waits for progress.
-    post_id: int | None = tx.execute(
+    post_id: int = tx.execute(
         _INSERT,
         key=key,
         kind=kind,
@@ -122,9 +124,8 @@ def add(
         edits=edits,
         not_before=not_before,
         created_at=tx.now,
-    ).scalar()
-    if post_id is not None:
-        tx.notify("outbox")
+    ).scalar_one()
+    tx.notify("outbox")
     return post_id
 
 

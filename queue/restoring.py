@@ -14,7 +14,8 @@ from sqlalchemy import ColumnElement, Table, delete, select, text, true, update
 from . import datafile, decisions, inbox, ledger, tasks, waits
 from . import tables as t
 from .datafile import Unfit
-from .store import Tx, connected, locked, transaction
+from .sqlite import connected, locked, transaction
+from .store import Tx
 
 ID_GAP = 10_000
 # Without these, a start takes nothing that was written before it, and owes no report or brief.

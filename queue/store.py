@@ -7,54 +7,34 @@ A job may be run again after a rollback, so it changes nothing but the database.
 
 import asyncio
 import logging
-import sqlite3
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from filelock import FileLock, Timeout
-from sqlalchemy import (
-    URL,
-    Connection,
-    CursorResult,
-    Executable,
-    NullPool,
-    Table,
-    create_engine,
-)
-from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy import Connection, CursorResult, Executable, Table, bindparam, insert, update
 
-from . import datafile, migrations
+from . import sqlite
+from .database import Database, InDoubt, Notices, Topic
+from .database import StoreError as StoreError
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# What a commit can wake. `conversation` comes with the conversation's id.
-Topic = Literal[
-    "conversation", "reactions", "outbox", "outages", "feed", "decisions", "home", "board", "waits"
-]
 LARGEST_GROUP = 100
-CURE = "put a backup in its place with `wakeline restore FILE`, or change store.url"
-
-
-class StoreError(Exception):
-    """The store cannot be opened or written. The text names the cause."""
 
 
 @dataclass
 class Tx:
     connection: Connection
     now: float
-    owner: str  # Who holds the claims made here.
-    notices: set[tuple[Topic, int]] = field(default_factory=set)
+    node: str  # The one that runs this transaction.
+    notices: Notices = field(default_factory=set)
     # Called on the event loop, if and when the job commits.
     afterwards: list[Callable[[], None]] = field(default_factory=list)
 
@@ -69,17 +49,18 @@ class Tx:
 
     def put(self, table: Table, /, **row: Any) -> None:
         """Insert a row, or replace the one with its primary key."""
-        self.execute(_upsert(table), **row)
+        key = {f"old_{column.name}": row[column.name] for column in table.primary_key}
+        if not self.execute(_by_key(table), **row, **key).rowcount:
+            self.execute(insert(table), **row)
 
     def notify(self, topic: Topic, key: int = 0) -> None:
-        """Wake the topic's listeners, if and when this transaction commits."""
+        """Wake the topic's listeners on every node, if and when this transaction commits."""
         self.notices.add((topic, key))
 
 
 @cache
-def _upsert(table: Table) -> Executable:
-    row = insert(table)
-    return row.on_conflict_do_update(index_elements=table.primary_key, set_=dict(row.excluded))
+def _by_key(table: Table) -> Executable:
+    return update(table).where(*(c == bindparam(f"old_{c.name}") for c in table.primary_key))
 
 
 @dataclass
@@ -93,13 +74,15 @@ class _Job:
 
 class Store:
     def __init__(
-        self, connection: Connection, owner: str, clock: Callable[[], float] = time.time
+        self, database: Database, node: str, clock: Callable[[], float] | None = None
     ) -> None:
-        self.clock = clock
-        self.owner = owner
+        self.clock = clock or database.clock
+        self.node = node
+        self.shared = database.shared
         self.on_failure: Callable[[], None] = lambda: None
-        self.has_failed = False
-        self._connection = connection
+        self.fence: Callable[[Tx], None] = lambda tx: None  # Raises if this node may not act.
+        self._database = database
+        self._set_clock = clock
         self._thread = ThreadPoolExecutor(1, "store")
         self._closed = False
         self._waiting: list[_Job] = []
@@ -111,34 +94,51 @@ class Store:
 
     async def run(self, job: Callable[Concatenate[Tx, P], T], *args: P.args, **kw: P.kwargs) -> T:
         """Run a job in a transaction, in order of arrival. When this returns, it is on disk."""
-        if self._closed:
-            raise StoreError("the store is closed")
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Job(lambda tx: job(tx, *args, **kw), future))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write())
-        try:
-            return await future
-        except StoreError:
-            self.has_failed = True
-            self.on_failure()
-            raise
+        return await self._submit(lambda tx: job(tx, *args, **kw))
 
     async def insist(
         self, job: Callable[Concatenate[Tx, P], T], *args: P.args, **kw: P.kwargs
     ) -> T:
-        """Run a job that records what has already happened, waiting out a full disk."""
+        """Run a job that records what has already happened, once, waiting out a failing store."""
+        results: list[T] = []
+        doubt: InDoubt | None = None
+
+        def once(tx: Tx) -> T:
+            if not (doubt and doubt.committed):
+                results[:] = [job(tx, *args, **kw)]
+            return results[0]
+
         while True:
             try:
-                return await self.run(job, *args, **kw)
+                return await self._submit(once)
             except StoreError as error:
+                if isinstance(error, InDoubt) and not (doubt and doubt.committed):
+                    doubt = error
                 log.error("%s; trying again", error)
                 await asyncio.sleep(1)
+
+    async def follow(self) -> None:
+        """Wake this node's listeners for other nodes' commits."""
+        async for notices in self._database.others():
+            self._wake(notices)
 
     def close(self) -> None:
         self._closed = True
         self._waiting.clear()
         self._thread.shutdown()
+
+    async def _submit(self, work: Callable[[Tx], T]) -> T:
+        if self._closed:
+            raise StoreError("the store is closed")
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Job(work, future))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+        try:
+            return await future
+        except StoreError:
+            self.on_failure()
+            raise
 
     async def _write(self) -> None:
         loop = asyncio.get_running_loop()
@@ -154,108 +154,58 @@ class Store:
                     job.future.set_exception(job.error)
                 else:
                     job.future.set_result(job.result)
-            for topic, key in notices:
-                for listener in self._listeners[topic]:
-                    listener(key)
+            self._wake(notices)
 
-    def _commit(self, group: list[_Job]) -> set[tuple[Topic, int]]:
-        tx = Tx(self._connection, self.clock(), self.owner)
+    def _wake(self, notices: Notices) -> None:
+        for topic, key in notices:
+            for listener in self._listeners[topic]:
+                listener(key)
+
+    def _commit(self, group: list[_Job]) -> Notices:
+        def work(connection: Connection, now: float) -> Notices:
+            tx = Tx(connection, self._set_clock() if self._set_clock else now, self.node)
+            self.fence(tx)
+            for job in group:
+                tx.afterwards = job.afterwards = []
+                job.result = job.work(tx)
+            return tx.notices
+
         try:
-            with transaction(self._connection):
-                for job in group:
-                    tx.afterwards = job.afterwards = []
-                    job.result = job.work(tx)
+            return self._database.transact(work)
         except Exception as error:
-            if len(group) > 1:  # One job's failure is not its neighbours'.
+            if group[1:] and not isinstance(error, InDoubt):
+                # One job's failure is not its neighbours'.
                 return {notice for job in group for notice in self._commit([job])}
-            group[0].error = error
+            for job in group:
+                job.error = error
             return set()
-        return tx.notices
 
 
 @contextmanager
-def transaction(connection: Connection) -> Iterator[None]:
-    try:
-        with connection.begin():
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield
-    except OperationalError as error:
-        raise StoreError(f"the store cannot be written: {error.orig}") from error
-    except DatabaseError as error:
-        if getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
-            raise StoreError(f"the store is damaged: stop the bot, and {CURE}") from error
-        raise
+def open_store(
+    place: Path | str,
+    node: str,
+    clock: Callable[[], float] | None = None,
+    hide: Callable[[Any], Any] = lambda data: data,
+) -> Iterator[Store]:
+    """Open or create the store in a SQLite file, or at a PostgreSQL URL.
 
-
-@contextmanager
-def open_store(path: Path, owner: str, clock: Callable[[], float] = time.time) -> Iterator[Store]:
-    """Open the SQLite store at `path`, or create it, for this process alone."""
-
-    def seal() -> None:
-        if store and not store.has_failed:
-            datafile.seal(path)
-
-    store = None
-    with ExitStack() as stack:
-        with explained(path):
-            stack.enter_context(locked(path))
-            revision = datafile.revision(path, thorough=not datafile.unseal(path), cure=CURE)
-            if revision not in (None, migrations.revisions()[-1]):
-                saved = datafile.back_up(path, occasion="before-upgrade")
-                log.info("upgrading the store, after a backup to %s", saved)
-            stack.callback(seal)
-            connection = stack.enter_context(connected(path, revision))
-        store = Store(connection, owner, clock)
-        stack.callback(store.close)
+    `hide` takes this node's secrets out of what other nodes will post.
+    """
+    with _opened(place, node, hide) as database, closing(Store(database, node, clock)) as store:
         yield store
 
 
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Whatever goes wrong with the store's file is a StoreError that names a cure."""
+def _opened(
+    place: Path | str, node: str, hide: Callable[[Any], Any]
+) -> AbstractContextManager[Database]:
+    if isinstance(place, Path):
+        return sqlite.opened(place)
     try:
-        yield
-    except Timeout:
+        from . import postgres
+    except ImportError as error:
         raise StoreError(
-            f"another wakeline is using {path}: stop it, or give this one its own store.url"
-        ) from None
-    except datafile.Unfit as error:
-        raise StoreError(str(error)) from error
-    except (OSError, DatabaseError, sqlite3.Error) as error:
-        cause = getattr(error, "orig", error)
-        cure = "check store.url, the rights and the free space"
-        raise StoreError(f"cannot use the store {path} ({cause}): {cure}") from error
-
-
-def locked(path: Path) -> FileLock:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FileLock(f"{path.resolve()}.lock", timeout=0, mode=0o600)
-
-
-@contextmanager
-def connected(path: Path, revision: str | None) -> Iterator[Connection]:
-    """A connection to a store of that revision, once it is private and in the newest format."""
-    if revision is None:
-        path.touch(mode=0o600)
-    for ending in ("", "-wal", "-shm"):
-        with suppress(FileNotFoundError):
-            datafile.beside(path, ending).chmod(0o600)
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        connect_args={"check_same_thread": False, "isolation_level": None},
-        hide_parameters=True,  # They would put people's messages into the log.
-        poolclass=NullPool,
-    )
-    with engine.connect() as connection:
-        _set(connection, "journal_mode = WAL", "synchronous = FULL")
-        if revision != migrations.revisions()[-1]:
-            with transaction(connection):
-                (migrations.upgrade if revision else migrations.create)(connection)
-        _set(connection, "foreign_keys = ON")  # Only now: a migration drops a table to alter it.
-        yield connection
-
-
-def _set(connection: Connection, *pragmas: str) -> None:
-    for pragma in pragmas:
-        connection.exec_driver_sql(f"PRAGMA {pragma}")
-    connection.commit()
+            "PostgreSQL needs the postgres extra: install wakeline again, as in "
+            "`pip install '.[postgres]'`"
+        ) from error
+    return postgres.opened(place, node, hide)

@@ -27,8 +27,9 @@ def _required(name: str, kind: Any, default: Any = None) -> Column[Any]:
 
 
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    condition = text(where)
-    return Index(name, *columns, unique=unique, sqlite_where=condition)
+    # SQLite uses such an index only for a query in the same words, and there a flag is `= 1`.
+    sqlite, postgresql = text(where), text(where.replace(" = 1", ""))
+    return Index(name, *columns, unique=unique, sqlite_where=sqlite, postgresql_where=postgresql)
 
 
 def _pointing(table: str, column: str) -> Index:
@@ -323,7 +324,7 @@ grants = Table(
     Column("conversation_id", ForeignKey("conversations.id")),
     _required("rule", Text),
     _required("author", Text),
-    Index("grants_by_rule", "agent", "rule"),
+    Index("grants_by_agent", "agent"),
     _pointing("grants", "conversation_id"),
     sqlite_autoincrement=True,  # The ref of one that was revoked never comes to mean another.
 )

@@ -31,7 +31,7 @@ class Turn:
     ended_at: float | None = None
 
     def claimable(self, tx: Tx) -> bool:
-        return self.owner == tx.owner or self.lease_until <= tx.now
+        return self.owner == tx.node or self.lease_until <= tx.now
 
 
 _OPEN = select(turns).where(t.ended_at.is_(None))
@@ -70,5 +70,5 @@ def hold(tx: Tx) -> list[Turn]:
     ours = [turn for turn in all_open(tx) if turn.claimable(tx)]
     for turn in ours:
         if turn.lease_until < tx.now + LEASE / 2:
-            change(tx, turn, owner=tx.owner, lease_until=tx.now + LEASE)
+            change(tx, turn, owner=tx.node, lease_until=tx.now + LEASE)
     return ours

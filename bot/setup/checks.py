@@ -12,7 +12,7 @@ import aiohttp
 from ...comms.body import counted
 from ...comms.posting import CallFailed
 from ...queue import datafile
-from ...queue.store import CURE
+from ...queue.sqlite import CURE
 from .. import client, paths
 from ..masking import secrets_in
 from ..paths import UserError

@@ -106,7 +106,7 @@ class Pager:
             outbox.revise(tx, page, self._body(tx, outage, page.body["pings"]).stored())
             note = pages.recovery(outage)
         else:
-            note = pages.summary(outage, tx.owner)
+            note = pages.summary(outage, tx.node)
         if outage.cause == "cap":  # It was told once, and that post now says that it is over.
             return outage
         note_id = outbox.add(tx, "recovery", page.channel, "", note.stored(), agent=page.agent)
@@ -117,7 +117,7 @@ class Pager:
 
     def _body(self, tx: Tx, outage: Outage, oncall: Iterable[str]) -> Body:
         held = sum(each.count for each in self.outages.held(tx, outage))
-        return pages.page(outage, machine=tx.owner, held=held, oncall=tuple(oncall))
+        return pages.page(outage, machine=tx.node, held=held, oncall=tuple(oncall))
 
     def _to_pagerduty(self, tx: Tx, outage: Outage, kind: outbox.Kind) -> int | None:
         # The key is the thread, so a trigger that is retried can never follow its resolve.

@@ -108,6 +108,6 @@ def caught_up(tx: Tx, began: float) -> None:
     facts.put(tx, "away", None)
     found = inbox.written_between(tx, start, end)
     news = f"I caught up on {counted(found, 'message')}." if found else "I found no missed message."
-    footer = f"On {tx.owner}, from {local_time(start)} to {local_time(end)}"
+    footer = f"On {tx.node}, from {local_time(start)} to {local_time(end)}"
     body = Body(f"I was away for {spoken(end - start)}. {news}", footer)
     outbox.add(tx, "report", outbox.ONCALL, "", body.stored())

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, text
 from .. import tables
 
 FOLDER = Path(__file__).parent
+OURS = {"alembic_version", "messages", "ledger"}  # Every format has these tables.
 
 
 def revisions() -> list[str]:

@@ -25,6 +25,7 @@ def upgrade() -> None:
         ["scope", "started_at"],
         unique=False,
         sqlite_where=sa.text("resolved_at IS NULL"),
+        postgresql_where=sa.text("resolved_at IS NULL"),
     )
     op.create_table(
         "beats",
@@ -64,6 +65,7 @@ def upgrade() -> None:
         ["id"],
         unique=False,
         sqlite_where=sa.text("worker = 1 AND ended_at IS NULL"),
+        postgresql_where=sa.text("worker AND ended_at IS NULL"),
     )
     op.create_index(
         "one_conversation",
@@ -71,6 +73,7 @@ def upgrade() -> None:
         ["channel", "thread", "agent"],
         unique=True,
         sqlite_where=sa.text("ended_at IS NULL AND NOT worker"),
+        postgresql_where=sa.text("ended_at IS NULL AND NOT worker"),
     )
     op.create_index(
         "stopping_conversations",
@@ -78,6 +81,7 @@ def upgrade() -> None:
         ["id"],
         unique=False,
         sqlite_where=sa.text("stopping = 1"),
+        postgresql_where=sa.text("stopping"),
     )
     op.create_table(
         "cursors",
@@ -98,6 +102,7 @@ def upgrade() -> None:
         ["scanned_at"],
         unique=False,
         sqlite_where=sa.text("latest > read_through"),
+        postgresql_where=sa.text("latest > read_through"),
     )
     op.create_table(
         "facts",
@@ -157,6 +162,7 @@ def upgrade() -> None:
         ["caller_id"],
         unique=False,
         sqlite_where=sa.text("caller_id IS NOT NULL"),
+        postgresql_where=sa.text("caller_id IS NOT NULL"),
     )
     op.create_index("errands_by_state", "errands", ["state", "caller_id"], unique=False)
     op.create_table(
@@ -173,14 +179,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("grants_by_agent", "grants", ["agent"], unique=False)
     op.create_index(
         "grants_by_conversation_id",
         "grants",
         ["conversation_id"],
         unique=False,
         sqlite_where=sa.text("conversation_id IS NOT NULL"),
+        postgresql_where=sa.text("conversation_id IS NOT NULL"),
     )
-    op.create_index("grants_by_rule", "grants", ["agent", "rule"], unique=False)
     op.create_table(
         "ledger",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -202,11 +209,21 @@ def upgrade() -> None:
     op.create_index(op.f("ix_ledger_conversation_id"), "ledger", ["conversation_id"], unique=False)
     op.create_index(op.f("ix_ledger_subject"), "ledger", ["subject"], unique=False)
     op.create_index(
-        "ledger_by_fate", "ledger", ["fate"], unique=False, sqlite_where=sa.text("fate IS NOT NULL")
+        "ledger_by_fate",
+        "ledger",
+        ["fate"],
+        unique=False,
+        sqlite_where=sa.text("fate IS NOT NULL"),
+        postgresql_where=sa.text("fate IS NOT NULL"),
     )
     op.create_index("ledger_by_kind", "ledger", ["kind", "at"], unique=False)
     op.create_index(
-        "ledger_by_link", "ledger", ["link"], unique=False, sqlite_where=sa.text("link IS NOT NULL")
+        "ledger_by_link",
+        "ledger",
+        ["link"],
+        unique=False,
+        sqlite_where=sa.text("link IS NOT NULL"),
+        postgresql_where=sa.text("link IS NOT NULL"),
     )
     op.create_table(
         "posts",
@@ -244,6 +261,7 @@ def upgrade() -> None:
         ["edits", "id"],
         unique=False,
         sqlite_where=sa.text("edits IS NOT NULL"),
+        postgresql_where=sa.text("edits IS NOT NULL"),
     )
     op.create_index("posts_by_conversation", "posts", ["conversation_id", "kind"], unique=False)
     op.create_index("posts_by_state", "posts", ["state", "lane", "id"], unique=False)
@@ -297,6 +315,7 @@ def upgrade() -> None:
         ["board", "parent"],
         unique=False,
         sqlite_where=sa.text("parent IS NOT NULL"),
+        postgresql_where=sa.text("parent IS NOT NULL"),
     )
     op.create_index(
         "tasks_by_owner_id",
@@ -304,6 +323,7 @@ def upgrade() -> None:
         ["owner_id"],
         unique=False,
         sqlite_where=sa.text("owner_id IS NOT NULL"),
+        postgresql_where=sa.text("owner_id IS NOT NULL"),
     )
     op.create_index("tasks_by_status", "tasks", ["status", "owner_id"], unique=False)
     op.create_table(
@@ -367,6 +387,7 @@ def upgrade() -> None:
         ["post_id"],
         unique=False,
         sqlite_where=sa.text("post_id IS NOT NULL"),
+        postgresql_where=sa.text("post_id IS NOT NULL"),
     )
     op.create_index("decisions_by_state", "decisions", ["state", "conversation_id"], unique=False)
     op.create_index(
@@ -410,6 +431,7 @@ def upgrade() -> None:
         ["cause", "scope"],
         unique=True,
         sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
     )
     op.create_index(
         "outages_by_escalation_id",
@@ -417,6 +439,7 @@ def upgrade() -> None:
         ["escalation_id"],
         unique=False,
         sqlite_where=sa.text("escalation_id IS NOT NULL"),
+        postgresql_where=sa.text("escalation_id IS NOT NULL"),
     )
     op.create_index(
         "outages_by_page_id",
@@ -424,6 +447,7 @@ def upgrade() -> None:
         ["page_id"],
         unique=False,
         sqlite_where=sa.text("page_id IS NOT NULL"),
+        postgresql_where=sa.text("page_id IS NOT NULL"),
     )
     op.create_table(
         "parts",
@@ -476,6 +500,7 @@ def upgrade() -> None:
         ["conversation_id"],
         unique=True,
         sqlite_where=sa.text("ended_at IS NULL"),
+        postgresql_where=sa.text("ended_at IS NULL"),
     )
     op.create_index(
         "turns_by_conversation", "turns", ["conversation_id", "started_at"], unique=False
@@ -486,6 +511,7 @@ def upgrade() -> None:
         ["progress_id"],
         unique=False,
         sqlite_where=sa.text("progress_id IS NOT NULL"),
+        postgresql_where=sa.text("progress_id IS NOT NULL"),
     )
     op.create_table(
         "messages",
@@ -542,7 +568,13 @@ def upgrade() -> None:
         ["turn_id"],
         unique=False,
         sqlite_where=sa.text("turn_id IS NOT NULL"),
+        postgresql_where=sa.text("turn_id IS NOT NULL"),
     )
     op.create_index(
-        "messages_to_show", "messages", ["id"], unique=False, sqlite_where=sa.text("shown != state")
+        "messages_to_show",
+        "messages",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("shown != state"),
+        postgresql_where=sa.text("shown != state"),
     )
