@@ -129,8 +129,9 @@ class Model:
                 http.transport.abort()
             return web.Response()
         errors = _ERRORS if http.path == "/v1/messages" else responses.ERRORS
-        stated = fault == "limit" and errors is responses.ERRORS
-        response = _error(*errors[fault], **{"resets_at": int(self.resets_at)} if stated else {})
+        status, kind, message = errors[fault]
+        stated = {"resets_at": int(self.resets_at)} if kind == "usage_limit_reached" else {}
+        response = _error(status, kind, message, **stated)
         if fault == "limit":
             # Claude Code heeds the first under an API key, and the rest under a subscription.
             response.headers.update(
