@@ -3,11 +3,13 @@
 import difflib
 import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from io import StringIO
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from .masking import Mask, secrets_in
 from .paths import UserError
@@ -74,14 +76,14 @@ def read(file: Path, workspaces: Iterable[Path], given: Mapping[str, str]) -> Se
     if file.exists():
         keep_out_of(file, workspaces)
         if file.stat().st_mode & 0o077:
-            raise UserError(f"other users can read {file}: run chmod 600 on it")
+            raise UserError(f"other users can read {file}: run chmod 600 {shlex.quote(str(file))}")
     values = {**written_in(file), **given}
     for name, (prefix, page) in TOKENS.items():
         if problem := wrong_with(name, values.get(name, "")):
-            raise UserError(
-                f"{name} {problem}: put the {prefix}… token from your Slack app's {page} page "
-                f"in {file}"
-            )
+            token = f"the {prefix}… token from your Slack app's {page} page"
+            if name in given:
+                raise UserError(f"{name} in the environment {problem}: unset it, or give {token}")
+            raise UserError(f"{name} {problem}: put {token} in {file}")
     return Secrets(values)
 
 
@@ -95,15 +97,27 @@ def keep_out_of(file: Path, workspaces: Iterable[Path]) -> None:
 
 
 def written_in(file: Path) -> dict[str, str]:
+    """A line that would do nothing is refused: a lost routing key shows only in an outage."""
     try:
-        written = dotenv_values(file, encoding="utf-8-sig", interpolate=False)
+        text = file.read_text(encoding="utf-8-sig") if file.exists() else ""
     except (OSError, UnicodeDecodeError) as error:
         raise UserError(f"cannot read {file} as UTF-8 text: {error}") from None
-    for name in written.keys() - NAMES:
-        # Only a near miss is named, because a stray line may itself be a secret.
-        for nearest in set(difflib.get_close_matches(name.upper(), NAMES, 1, 0.8)) - written.keys():
-            raise UserError(f"{file}: {name} is not a secret of the bot's: did you mean {nearest}?")
-    return {name: value for name in NAMES if (value := tidy(written.get(name) or ""))}
+    written = {}
+    for name, value, (source, line), broken in parse_stream(StringIO(text)):
+        if name in NAMES and value is not None:
+            written[name] = tidy(value)
+        elif broken or name:
+            line += source.removesuffix(source.lstrip()).count("\n")
+            raise UserError(f"{file}, line {line}: {_instead_of(name, value)}")
+    return {name: value for name, value in written.items() if value}
+
+
+def _instead_of(name: str | None, value: str | None) -> str:
+    if not name or value is None:  # It is not quoted, because it may itself be a secret.
+        return "write it as NAME=value, and close any quotes"
+    for nearest in difflib.get_close_matches(name.upper(), NAMES, 1, 0.75):
+        return f"{name} is not a secret of the bot's: did you mean {nearest}?"
+    return f"this file takes only {', '.join(NAMES)}: an agent's key goes in its env setting"
 
 
 def tidy(pasted: str) -> str:

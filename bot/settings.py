@@ -1,17 +1,14 @@
 """wakeline.toml."""
 
-import difflib
 import os
 import re
 import tomllib
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from platformdirs import user_state_path
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     Field,
     NonNegativeInt,
@@ -19,9 +16,9 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
 from ..agents.presets import PRESETS
+from ..comms.modes import CHOICES
 from ..comms.policy import (
     DAY,
     MINUTE,
@@ -32,6 +29,7 @@ from ..comms.policy import (
     FeedPolicy,
     FilePolicy,
     Interval,
+    Kept,
     OutagePolicy,
     PostingPolicy,
     ProgressPolicy,
@@ -41,6 +39,8 @@ from ..comms.policy import (
     WatchdogPolicy,
     WorkerPolicy,
 )
+from . import mistakes
+from .masking import Mask
 from .paths import UserError
 
 SQLITE = "sqlite:///"
@@ -62,6 +62,12 @@ def _located(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context["folder"], os.path.expanduser(path)).resolve()  # noqa: PTH111
 
 
+def _filled(value: object) -> object:
+    if value == "":
+        raise ValueError('it is empty: name a folder, as in "~/code/shop"')
+    return value
+
+
 def _folder(path: Path) -> Path:
     if not path.is_dir():
         raise ValueError(f"{path} is not a folder: create it, or name one that exists")
@@ -72,9 +78,21 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _mode(value: object) -> object:
+    """It may go by the name that `init` and the `mode` verb use."""
+    return CHOICES.get(value, value) if isinstance(value, str) else value
+
+
+def _address(value: str) -> str:
+    if not (given := re.fullmatch(r"[^\s/]+:(\d{1,5})", value)) or not 0 < int(given[1]) < 2**16:
+        raise ValueError(f'"{value}" is not like "127.0.0.1:8787"')
+    return value
+
+
 def _command(words: list[str], info: ValidationInfo) -> list[str]:
     """As in a shell, a program without a slash is looked for on the PATH."""
-    if "" in words[:1] or any("\0" in word for word in words):
+    run_together = any(" " in word.partition("/")[0] for word in words[:1])
+    if "" in words[:1] or run_together or any("\0" in word for word in words):
         raise ValueError('name a program and its arguments, as in ["gemini", "--acp"]')
     program = [str(_located(Path(word), info)) if "/" in word else word for word in words[:1]]
     return program + words[1:]
@@ -102,26 +120,12 @@ AgentName = Annotated[
         'cannot name an agent: use lower-case letters, digits, - and _, and not "all" or "c12"',
     ),
 ]
-Address = Annotated[
-    str,
-    _shaped(
-        r"\S+:([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d)", 'is not like "127.0.0.1:8787"'
-    ),
-]
+Address = Annotated[str, AfterValidator(_address)]
 Located = Annotated[Path, AfterValidator(_located)]
 
 
-def _days(length: float) -> float:
-    if length < DAY:
-        raise ValueError('it should be a day or more, as in "90d"')
-    return length
-
-
-Kept = Annotated[Interval, AfterValidator(_days)]
-
-
 class SlackSettings(Section):
-    allow: list[Member]
+    allow: Annotated[list[Member], BeforeValidator(_listed)]
     oncall_channel: Channel | None = None
     feed_channel: Channel | None = None
     oncall: (
@@ -179,13 +183,14 @@ class AgentSettings(Section):
     command: Annotated[list[str], BeforeValidator(_listed), AfterValidator(_command)] = Field(
         default_factory=list
     )
-    cwd: Annotated[Located, AfterValidator(_folder)]
+    cwd: Annotated[Located, BeforeValidator(_filled), AfterValidator(_folder)]
     model: str | None = None
-    permission_mode: Literal[
-        "default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"
+    permission_mode: Annotated[
+        Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"],
+        BeforeValidator(_mode),
     ] = "default"
     env: dict[str, str] = Field(default_factory=dict)
-    channels: list[Channel] = Field(default_factory=list)
+    channels: Annotated[list[Channel], BeforeValidator(_listed)] = Field(default_factory=list)
     spares: NonNegativeInt = 1
     may_delegate_to: list[str] = Field(default_factory=list)
     require_intent: bool = False
@@ -239,40 +244,14 @@ class Settings(Section):
 
 def load(path: Path) -> Settings:
     try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return Settings.model_validate(written, context={"folder": path.parent})
+        text = path.read_text(encoding="utf-8-sig")
+        return Settings.model_validate(tomllib.loads(text), context={"folder": path.parent})
     except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8: save it again in that encoding") from None
+        problem = "it is not UTF-8: save it again in that encoding"
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f'{path}: {error}; a line of TOML looks like key = "value"') from None
+        problem = mistakes.in_syntax(error, text)
     except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
+        problem = f"cannot read {error.filename}: {error.strerror}"
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the more useful to hear of.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise UserError(f"{path}: {_explain(first)}") from None
-
-
-def _explain(error: ErrorDetails) -> str:
-    place = [step for step in error["loc"] if isinstance(step, str) and step != "[key]"]
-    key = ".".join(place)
-    match error["type"]:
-        case "missing" | "too_short":
-            return f"{key} is missing: add it, or run `wakeline init`"
-        case "extra_forbidden":
-            known = _keys_in(place[:-1])
-            nearest = difflib.get_close_matches(place[-1], known, n=1)
-            cure = f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(known)}"
-            return f"{key} is not a setting: {cure}"
-    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{key}: {problem}" if key else problem
-
-
-def _keys_in(place: list[str]) -> list[str]:
-    section: Any = Settings
-    for step in place:
-        is_table = isinstance(section, type) and issubclass(section, BaseModel)
-        section = section.model_fields[step].annotation if is_table else get_args(section)[1]
-        if isinstance(section, UnionType):  # A table that may be left out.
-            section = get_args(section)[0]
-    return list(section.model_fields)
+        problem = mistakes.in_values(error, Settings)
+    raise UserError(f"{path}: {Mask(())(problem)}")  # A token may be pasted in the wrong place.

@@ -4,7 +4,15 @@ import re
 from datetime import time
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    PositiveInt,
+)
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 _UNITS = {
@@ -13,6 +21,8 @@ _UNITS = {
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR),
     **dict.fromkeys(("d", "day", "days"), DAY),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
+    **dict.fromkeys(("y", "year", "years"), 365 * DAY),
 }
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]*)\s*")
 
@@ -31,6 +41,24 @@ def _if_text(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else value
 
 
+def _days(length: float) -> float:
+    if length < DAY:  # Whoever writes 30 means days, and would lose data to seconds.
+        raise ValueError('it should be a day or more, as in "90d"')
+    return length
+
+
+def _kilobytes(size: ByteSize) -> ByteSize:
+    if size < 1000:
+        raise ValueError('it should be 1KB or more, as in "20MB"')
+    return size
+
+
+def _time_of_day(value: object) -> str:
+    if not (given := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(value).strip())):
+        raise ValueError('it should be a time on the 24-hour clock, as in "09:00"')
+    return f"{given[1]:0>2}:{given[2]}"
+
+
 def spoken(duration: float) -> str:
     """A duration as people say it."""
     whole = max(0, round(duration))
@@ -44,6 +72,7 @@ def spoken(duration: float) -> str:
 
 Delay = Annotated[float, BeforeValidator(_if_text), Field(ge=0, allow_inf_nan=False, strict=True)]
 Interval = Annotated[Delay, Field(gt=0)]
+Kept = Annotated[Interval, AfterValidator(_days)]
 
 
 class Section(BaseModel):
@@ -107,8 +136,8 @@ class ProgressPolicy(Section):
 
 
 class FilePolicy(Section):
-    largest: Annotated[ByteSize, Field(gt=0)] = ByteSize(20_000_000)
-    keep_for: Interval = 30 * DAY
+    largest: Annotated[ByteSize, AfterValidator(_kilobytes)] = ByteSize(20_000_000)
+    keep_for: Kept = 30 * DAY
 
 
 class SpendPolicy(Section):
@@ -123,7 +152,7 @@ class AutopilotPolicy(Section):
 class FeedPolicy(Section):
     ping_every: Delay = 15 * MINUTE
     every: Delay = MINUTE
-    brief_at: time | None = None
+    brief_at: Annotated[time, BeforeValidator(_time_of_day)] | None = None
 
 
 class PostingPolicy(Section):

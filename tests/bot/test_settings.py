@@ -34,6 +34,19 @@ def test_settings_saved_on_windows_read_the_same(read):
     assert read(SHORTEST.replace("\n", "\r\n"), "utf-8-sig") == read(SHORTEST)
 
 
+@pytest.mark.parametrize(
+    ("typed", "proper"),
+    [
+        ('permission_mode = "accept-edits"', 'permission_mode = "acceptEdits"'),
+        ('channels = "#api"', 'channels = ["#api"]'),
+        ('[feed]\nbrief_at = "9:05"', "[feed]\nbrief_at = 09:05:00"),
+        ('[store]\nkeep_history = "1 year"', '[store]\nkeep_history = "365d"'),
+    ],
+)
+def test_settings_as_people_type_them(read, typed, proper):
+    assert read(SHORTEST + typed) == read(SHORTEST + proper) != read(SHORTEST)
+
+
 def test_paths_start_at_the_settings_file_or_at_home(read, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     settings = read(SHORTEST + '[store]\nurl = "sqlite:///~/w.db"')
@@ -74,6 +87,22 @@ def test_durations(read, written, seconds):
         (SHORTEST + "[store]\nurl = 'mysql://u:hunter2@h/d'", "store.url: name a SQLite file"),
         (SHORTEST + "channels = ['a']\n[agents.b]\ncwd = '.'\nchannels = ['#a']", "two agents"),
         (SHORTEST + "model = \u201csmart\u201d", "line 5"),
+        (SHORTEST + "[outage]\npage_after = 90s", "page_after: Expected newline"),
+        (SHORTEST + 'model = "hunter2', "model: Unterminated string"),
+        (SHORTEST + "cwd = '/'", "so keep one"),
+        (SHORTEST + "oncall_channel = '#a'", "move it under [slack]"),
+        (SHORTEST + "[slack.cwd]", "move it under [agents.NAME]"),
+        (SHORTEST + "autopilot.scop = []", "did you mean scope?"),
+        ("SLACK_BOT_TOKEN = 'hunter2'\n" + SHORTEST, "secrets go in secrets.env"),
+        (SHORTEST.replace("U012ABCDEF", "xoxb-1234567890-hunter2"), "is not a member id"),
+        (SHORTEST.replace(".main", ""), "agents.cwd should be a table"),
+        (SHORTEST + "env.PORT = 3000", "agents.main.env.PORT should be text, in quotes"),
+        (SHORTEST.replace('"."', '""'), "agents.main.cwd: it is empty"),
+        (SHORTEST + "kind = 'acp'\ncommand = 'npx @a/b'", '["gemini", "--acp"]'),
+        (SHORTEST + "[feed]\nbrief_at = 9", "feed.brief_at: it should be a time"),
+        (SHORTEST + "[files]\nkeep_for = 30", "files.keep_for: it should be a day or more"),
+        (SHORTEST + "[files]\nlargest = 20", 'as in "20MB"'),
+        (SHORTEST + "[api]\nlisten = 'http://localhost:80'", "api.listen"),
     ],
 )
 def test_a_mistake_gets_one_line_with_the_file_and_the_key(read, text, expected):
@@ -97,14 +126,19 @@ def test_secrets_leave_the_environment_which_wins_over_the_file(take):
         ({}, "SLACK_BOT_TOKEN is not set"),
         ({"SLACK_BOT_TOKEN": "xoxb-1"}, "SLACK_APP_TOKEN is not set"),
         ({"SLACK_BOT_TOKEN": "xapp-1", "SLACK_APP_TOKEN": "xoxb-1"}, "holds the other token"),
-        ({"SLACK_BOT_TOKEN": "xoxp-1"}, "SLACK_BOT_TOKEN is wrong"),
+        ({"text": "SLACK_BOT_TOKEN=xoxb-1", "SLACK_BOT_TOKEN": "old"}, "environment is wrong"),
+        ({"text": "# Mine\n\nPAGERDUTY_ROUTING_KEY: a-1"}, "line 3: write it as NAME=value"),
+        ({"text": "xoxb-1"}, "line 1: write it as NAME=value"),
+        ({"text": "PAGERDUTY_KEY=a-1"}, "did you mean PAGERDUTY_ROUTING_KEY"),
+        ({"text": "ANTHROPIC_API_KEY=a-1"}, "an agent's key goes in its env"),
+        ({"SLACK_BOT_TOKEN": "xoxp-1"}, "SLACK_BOT_TOKEN in the environment is wrong"),
         ({"mode": 0o644}, "chmod 600"),
     ],
 )
-def test_a_wrong_token_is_named_and_never_shown(take, given, expected):
+def test_a_wrong_token_is_named_and_never_shown(take, tmp_path, given, expected):
     with pytest.raises(UserError, match=expected) as raised:
         take(**given)
-    assert "-1" not in str(raised.value).split("environment")[0].split("/")[0]
+    assert "-1" not in str(raised.value).replace(str(tmp_path), "")
 
 
 def test_secrets_inside_an_agents_folder_are_refused(tmp_path):
