@@ -4,14 +4,14 @@ import asyncio
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import psutil
 
-Liveness = Literal["alive", "gone", "unknown"]
+from .session import Liveness, Session
 
 MARKER = "WAKELINE_SESSION"  # Inherited, so it finds processes that have left their parent.
 
@@ -32,6 +32,44 @@ class Process:
         """The process that has `pid` now. Raises psutil.NoSuchProcess if none has."""
         # create_time() moves when the system clock is set; psutil's own identity does not.
         return cls(*psutil.Process(pid)._ident)  # type: ignore[attr-defined]
+
+    @classmethod
+    def parse(cls, handle: str) -> Self:
+        pid, _, started = handle.partition("-")
+        return cls(int(pid), float(started))
+
+    @property
+    def handle(self) -> str:
+        return f"{self.pid}-{self.started}"
+
+
+class Local:
+    """The part of an Agent that any has whose sessions are processes on this machine."""
+
+    host = ""
+
+    async def rejoin(self, marker: str) -> Session | None:
+        return None
+
+    async def liveness(self, handle: str) -> Liveness:
+        return await liveness(Process.parse(handle))
+
+    async def clear(self, *markers: str) -> None:
+        await clear(*markers)
+
+
+class Piped:
+    """The part of a Session that any has which only the bot can speak to, through its pipes."""
+
+    process: Process
+    kept = False
+
+    @property
+    def handle(self) -> str:
+        return self.process.handle
+
+    async def leave(self) -> bool:
+        return False
 
 
 async def liveness(process: Process) -> Liveness:
@@ -54,13 +92,21 @@ def _look(process: Process) -> Liveness:
 
 async def clear(*markers: str) -> None:
     """Kill every process that carries one of the markers, and all their descendants."""
-    await asyncio.to_thread(_clear, frozenset(markers))
+    await asyncio.to_thread(_kill_all, lambda: marked(frozenset(markers)))
 
 
-def _clear(markers: frozenset[str]) -> None:
+async def end(process: Process) -> None:
+    """Kill this process alone."""
+    with suppress(psutil.Error):
+        await asyncio.to_thread(
+            _kill_all, lambda: [psutil.Process(process.pid)] if _look(process) == "alive" else []
+        )
+
+
+def _kill_all(find: Callable[[], list[psutil.Process]]) -> None:
     deadline = time.monotonic() + _PATIENCE
     # Again until none is found, because one may fork between being seen and being killed.
-    while (killed := _kill(marked(markers))) and time.monotonic() < deadline:
+    while (killed := _kill(find())) and time.monotonic() < deadline:
         while any(_look(each) == "alive" for each in killed) and time.monotonic() < deadline:
             time.sleep(0.002)
 

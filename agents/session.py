@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from .processes import Process
-
-Cause = Literal["spawn", "login", "limit", "credit", "model"]
+Liveness = Literal["alive", "gone", "unknown"]
+Cause = Literal["host", "spawn", "login", "limit", "credit", "model"]
+DeskState = Literal["working", "asking", "idle"]
 Receipt = Literal["taken", "absent", "unknown"]
 
 
@@ -154,7 +154,22 @@ class Idle:
     """
 
 
-Event = Resumed | Idle | Taken | Step | Asked | Unasked | Result | Exited
+@dataclass(frozen=True)
+class News:
+    """Word of what goes on at the desk, for a person who is not there. It answers no message."""
+
+    kind: Literal["update", "question", "resumed"]
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Stalled:
+    """What holds the session does not answer. The session itself may be perfectly well."""
+
+    trouble: Trouble
+
+
+Event = Resumed | Idle | Taken | Step | Asked | Unasked | Result | News | Stalled | Exited
 
 
 @dataclass(frozen=True)
@@ -178,10 +193,20 @@ class MemoryLost(Exception):
 class Session(Protocol):
     """A live agent process."""
 
-    memory: str  # Resumes this line of work in a later session.
-    process: Process
     listener: Callable[[Event], None]  # Set by whoever holds the session. `Exited` comes last.
     steerable: bool  # A prompt can join a running turn.
+
+    @property
+    def memory(self) -> str:
+        """Resumes this line of work in a later session."""
+
+    @property
+    def handle(self) -> str:
+        """By which its agent can tell whether it lives, in a later run of the bot too."""
+
+    @property
+    def kept(self) -> bool:
+        """Whether it must not be closed for being idle, because a person may be using it."""
 
     @property
     def busy(self) -> bool:
@@ -208,17 +233,47 @@ class Session(Protocol):
     async def close(self) -> None:
         """End the turn, the process and all that it started, and leave the memory resumable."""
 
+    async def leave(self) -> bool:
+        """The bot is stopping. Returns whether the session lives on, for `rejoin` to find."""
+
 
 class Agent(Protocol):
     profile: Profile
     account: str  # Equal for agents that share a login, and so share its outages. Not a secret.
     forgets: bool  # It drops a prompt from its memory if the turn fails.
+    host: str  # The program that holds its terminals, if any. Its outages are shared too.
 
     async def start(self, marker: str, memory: str | None) -> Session:
         """Start a session whose processes carry `marker`, or raise StartFailed or MemoryLost."""
+
+    async def rejoin(self, marker: str) -> Session | None:
+        """A session of an earlier run. Sent a delivery again, it goes on with that, not anew."""
+
+    async def liveness(self, handle: str) -> Liveness:
+        """Whether a session that nobody is following can still add to its record."""
+
+    async def clear(self, *markers: str) -> None:
+        """End all that is left of these sessions."""
 
     async def probe(self) -> Trouble | None:
         """Find out, as cheaply as can be, whether a turn would reach the model."""
 
     async def record(self, memory: str, delivery: str) -> Record:
         """Read what became of a delivery, once the session that was sent it is gone."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A session that a person started by hand."""
+
+    marker: str
+    title: str  # Of its workspace.
+    program: str
+    host: str  # Blank if it is in no terminal that can be typed into.
+    state: DeskState
+
+
+class Desk(Agent, Protocol):
+    """Stands for every session that was started by hand. Each can be rejoined, and none started."""
+
+    def survey(self) -> list[Found]: ...

@@ -14,6 +14,7 @@ from .intake import CONDITIONS, flooded
 from .moving import build, file, task, worker
 from .report import MS, Row, ceiling, floor, ratio
 from .steering import stop, tap, tool
+from .terminals import hook, tmux
 
 SAMPLES = {SHORT: 15, LARGE: 9}
 FLOOD_SECONDS = 8
@@ -113,6 +114,8 @@ LINES = {
         worker,
         file,
         build,
+        tmux,
+        hook,
         memory,
         intake,
         cli,

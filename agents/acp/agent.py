@@ -12,6 +12,7 @@ import psutil
 from acp import PROTOCOL_VERSION, RequestError
 
 from ..presets import Preset
+from ..processes import Local
 from ..session import (
     Asked,
     Event,
@@ -45,7 +46,7 @@ _LOGIN = re.compile(r"\w*(HOME|KEY|TOKEN|BASE_URL|CONFIG\w*)")
 _CAPABILITIES: Json = {"session": {"notices": {}}}
 
 
-class AcpAgent:
+class AcpAgent(Local):
     def __init__(self, profile: Profile, host: Host, preset: Preset, socket: Path) -> None:
         self.profile = profile
         self.forgets = preset.forgets

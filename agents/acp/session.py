@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from acp import RequestError
 
-from ..processes import Process
+from ..processes import Piped, Process
 from ..session import Event, Exited, Host, Idle, Prompt, Result, Step, Taken, Verdict
 from .child import MALFORMED, Child, Json
 from .launch import Launch, words
@@ -24,7 +24,7 @@ MOST_SEQUELS = 8  # An agent that is denied by a rule could otherwise try again 
 _TO_CANCEL = 1.0
 
 
-class AcpSession:
+class AcpSession(Piped):
     steerable = False  # Agents lose, or never answer, one of two prompts that overlap.
 
     def __init__(

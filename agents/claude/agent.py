@@ -1,13 +1,12 @@
 """Claude Code, behind the Agent interface."""
 
 import asyncio
-import hashlib
-import re
 from dataclasses import replace
 from uuid import uuid4
 
 from claude_agent_sdk import ClaudeAgentOptions
 
+from ..processes import Local
 from ..session import (
     Event,
     Exited,
@@ -22,25 +21,24 @@ from ..session import (
     Trouble,
 )
 from .child import Child
-from .errors import KEYS, cannot_reach, cannot_start
+from .errors import BAD_MEMORY, cannot_reach, cannot_start
 from .gate import Gate
-from .options import config_dir, for_probe, for_session
+from .options import for_probe, for_session
 from .session import ClaudeSession
+from .setup import account
 from .tools import SERVER, server
 from .transcript import Past, read_past, read_record
 
 PROBE_TIMEOUT = 45.0
-_BAD_MEMORY = re.compile("No conversation found|Failed to resume session")
-_PROVIDER = re.compile(r"ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_\w+|AWS_PROFILE")
 
 
-class ClaudeAgent:
+class ClaudeAgent(Local):
     forgets = False
 
     def __init__(self, profile: Profile, host: Host) -> None:
         self.profile = profile
         self._host = host
-        self.account = _account(profile)
+        self.account = account(profile)
 
     async def start(self, marker: str, memory: str | None) -> Session:
         gate = Gate(self.profile, self._host, marker)
@@ -53,7 +51,7 @@ class ClaudeAgent:
         try:
             return await self._open(options, gate, memory)
         except StartFailed as failure:
-            if memory and _BAD_MEMORY.search(failure.trouble.detail):
+            if memory and BAD_MEMORY.search(failure.trouble.detail):
                 raise MemoryLost(failure.trouble.detail) from failure
             raise
 
@@ -95,10 +93,3 @@ class ClaudeAgent:
         except ChildProcessError as error:
             raise StartFailed(cannot_start(self.profile, str(error))) from error
         return ClaudeSession(self.profile, child, gate, memory, past)
-
-
-def _account(profile: Profile) -> str:
-    """Leaves out what every agent inherits, so that replacing that key keeps the account's name."""
-    own = [each for each in profile.env.items() if each[0] in KEYS or _PROVIDER.fullmatch(each[0])]
-    login = repr((str(config_dir(profile)), sorted(own)))
-    return f"claude-{hashlib.sha256(login.encode()).hexdigest()[:12]}"

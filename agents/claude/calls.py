@@ -6,15 +6,39 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..session import Asked, Profile, Question
+from ..session import Asked, Profile, Question, Verdict
 from .diffs import diff
+from .setup import config_dir
 from .turn import Json, one_line
+
+# Any other tool, known or not, is taken to change something.
+HARMLESS = (
+    *("Read", "ListMcpResourcesTool", "ReadMcpResourceTool", "ListAgents", "CronList"),
+    *("Grep", "Glob", "LSP", "ToolSearch", "WebFetch", "WebSearch"),
+    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "Agent", "Task", "TaskOutput"),
+    *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"),
+)
+SAID_NO = "The user said no."
 
 _UNSANDBOXED = "dangerouslyDisableSandbox"
 _BASH_NOTES = {
     "run_in_background": "Runs in the background.",
     _UNSANDBOXED: "Runs outside the sandbox.",
 }
+
+
+def changes(tool: str, arguments: Json, profile: Profile) -> bool:
+    """Whether a pause stands in the way of this call."""
+    if tool in ("Write", "Edit"):  # A plan is put to a person from a file.
+        plans = config_dir(profile).resolve() / "plans"
+        return Path(arguments["file_path"]).resolve().parent != plans
+    return tool not in HARMLESS
+
+
+def answered(arguments: Json, asked: Asked, verdict: Verdict) -> Json:
+    """The arguments with which an allowed call goes on."""
+    answers = zip((each.text for each in asked.questions), verdict.answers, strict=False)
+    return {**arguments, "answers": dict(answers)} if asked.questions else arguments
 
 
 def doing(tool: str, arguments: Json) -> str:

@@ -5,17 +5,12 @@ import shlex
 from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
-from pathlib import Path
-
-import claude_agent_sdk
 
 from ..session import Cause, Profile, Trouble
-from .options import environment
+from .setup import BUNDLED, KEYS, environment
 
-# In the order in which Claude Code prefers them to a stored login.
-KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
+BAD_MEMORY = re.compile("No conversation found|Failed to resume session")
 
-_BUNDLED = Path(claude_agent_sdk.__file__).parent / "_bundled" / "claude"
 _SPEND_LIMIT = re.compile(r"API usage limits(?:.*?(\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC)?")
 _CHECK_SERVICE = "Check https://status.claude.com, and the network where wakeline runs."
 _CAUSES: dict[str, Cause] = {
@@ -97,6 +92,6 @@ def _login_cure(profile: Profile) -> str:
 
 def _command(profile: Profile) -> str:
     """What to type for this very program and login: `claude` may not be on the PATH at all."""
-    program = shlex.join(profile.command or [str(_BUNDLED)])
+    program = shlex.join(profile.command or [str(BUNDLED)])
     folder = environment(profile).get("CLAUDE_CONFIG_DIR")
     return f"CLAUDE_CONFIG_DIR={shlex.quote(folder)} {program}" if folder else program

@@ -16,18 +16,9 @@ from claude_agent_sdk import (
 )
 
 from ..session import Asked, Host, Profile, Unasked, Verdict
-from .calls import describe
-from .options import config_dir
+from .calls import HARMLESS, SAID_NO, answered, changes, describe
 from .tools import own_tools
 from .turn import Json
-
-# Any other tool, known or not, is taken to change something.
-_HARMLESS = (
-    *("Read", "ListMcpResourcesTool", "ReadMcpResourceTool", "ListAgents", "CronList"),
-    *("Grep", "Glob", "LSP", "ToolSearch", "WebFetch", "WebSearch"),
-    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "Agent", "Task", "TaskOutput"),
-    *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"),
-)
 
 
 class Gate:
@@ -37,7 +28,7 @@ class Gate:
         self.refused: set[str | None] = set()  # Calls that a person or the host said no to.
         # If the hook fails or the bot has died, nobody can say that there is no pause.
         self.hook = HookMatcher(
-            f"^(?!({'|'.join(_HARMLESS)})$)", [self._before_tool], on_failure="block"
+            f"^(?!({'|'.join(HARMLESS)})$)", [self._before_tool], on_failure="block"
         )
         self._profile, self._host, self._marker = profile, host, marker
         self._folders: dict[str | None, Path] = {}  # Where each shell stands, by subagent.
@@ -55,11 +46,8 @@ class Gate:
         verdict = await self._wait(asked)
         if not verdict.allowed:
             self.refused.add(context.tool_use_id)
-            return PermissionResultDeny(message=verdict.reason or "The user said no.")
-        if asked.questions:
-            answers = zip((each.text for each in asked.questions), verdict.answers, strict=False)
-            arguments = {**arguments, "answers": dict(answers)}
-        return PermissionResultAllow(updated_input=arguments)
+            return PermissionResultDeny(message=verdict.reason or SAID_NO)
+        return PermissionResultAllow(updated_input=answered(arguments, asked, verdict))
 
     def decide(self, asked: str, verdict: Verdict) -> Asked | None:
         """Returns what was decided, if it still waited."""
@@ -92,18 +80,12 @@ class Gate:
         self._folders[call.get("agent_id")] = Path(call["cwd"])
         if call["tool_name"] in self.own:
             return _ruling("allow", "")
-        if self._harmless(call["tool_name"], call["tool_input"]):
+        if not changes(call["tool_name"], call["tool_input"], self._profile):
             return {}
         if (reason := await self._host.pause(self._marker)) is None:
             return {}
         self.refused.add(call_id)
         return _ruling("deny", reason)
-
-    def _harmless(self, tool: str, arguments: Json) -> bool:
-        if tool in ("Write", "Edit"):  # A plan is put to a person from a file.
-            plans = config_dir(self._profile).resolve() / "plans"
-            return Path(arguments["file_path"]).resolve().parent == plans
-        return tool in _HARMLESS  # The matcher lets one through if it has a former name.
 
 
 def _ruling(decision: Literal["allow", "deny"], reason: str) -> HookJSONOutput:

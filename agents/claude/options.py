@@ -2,32 +2,16 @@
 
 import json
 import os
-import re
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
 from claude_agent_sdk import ClaudeAgentOptions, PermissionMode
 
 from ..processes import MARKER
 from ..session import Profile
+from .setup import DEFAULTS, RETRIES, SEARCH_TOOLS, settings
 
-_RETRIES = "CLAUDE_CODE_MAX_RETRIES"
 _LONGEST_FRAME = 256 * 2**20  # A tool's result comes on one line, images and all.
-
-
-def environment(profile: Profile) -> Mapping[str, str]:
-    """The variables that Claude Code will see."""
-    return {**os.environ, **profile.env}
-
-
-def config_dir(profile: Profile) -> Path:
-    """Where Claude Code keeps the user's login, settings and transcripts."""
-    env = environment(profile)
-    return profile.cwd / (
-        env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude")
-    )
 
 
 def for_session(profile: Profile, marker: str, instructions: str = "") -> ClaudeAgentOptions:
@@ -37,18 +21,13 @@ def for_session(profile: Profile, marker: str, instructions: str = "") -> Claude
         model=profile.model,
         permission_mode=cast(PermissionMode, profile.permission_mode),
         system_prompt={"type": "preset", "preset": "claude_code", "append": instructions},
-        # Naming these brings them in. Else it searches with Bash, which a pause denies.
-        allowed_tools=["Grep(./**)", "Glob(./**)"],
-        # Left alone, plan mode lets a model approve commands, and so allows more than `default`.
-        settings=json.dumps({"permissions": _permissions(profile), "useAutoModeDuringPlan": False}),
+        allowed_tools=[*SEARCH_TOOLS],
+        settings=json.dumps(settings(profile)),
         max_buffer_size=_LONGEST_FRAME,
         env={
-            # Its own ten retries would hide an outage for three minutes.
-            _RETRIES: os.environ.get(_RETRIES, "2"),
+            **{name: os.environ.get(name, value) for name, value in DEFAULTS.items()},
             **profile.env,
             MARKER: marker,
-            # Puts the prompt in the transcript before the model can act on it.
-            "CLAUDE_CODE_EAGER_FLUSH": "1",
             "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
         },
     )
@@ -63,19 +42,5 @@ def for_probe(profile: Profile, marker: str) -> ClaudeAgentOptions:
         tools=[],
         # Unlike --bare, safe mode drops hooks, MCP servers and CLAUDE.md but keeps the login.
         extra_args={"safe-mode": None, "no-session-persistence": None},
-        env={**options.env, _RETRIES: "0"},
+        env={**options.env, RETRIES: "0"},
     )
-
-
-def _permissions(profile: Profile) -> dict[str, list[str]]:
-    """Read and Edit rules also bind Write, and shell commands that name the path."""
-    return {
-        "allow": [f"Read({_pattern(profile.attachments)}/**)"] if profile.attachments else [],
-        "deny": [f"{tool}({_pattern(x)})" for x in profile.private for tool in ("Read", "Edit")],
-    }
-
-
-def _pattern(path: Path) -> str:
-    # Escaped first as a gitignore pattern, then for the brackets of the rule around it.
-    literal = re.sub(r"([\\*\[\]])", r"\\\1", str(path.resolve()))
-    return "/" + re.sub(r"([\\()])", r"\\\1", literal)  # With one slash it would be relative.

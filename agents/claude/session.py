@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from claude_agent_sdk import ProcessError
 
+from ..processes import Piped
 from ..session import Event, Exited, Image, Profile, Prompt, Taken, Verdict
 from .child import Child
 from .gate import Gate
-from .options import environment
+from .setup import environment
 from .stream import Interrupted, Stream
 from .transcript import Past, read_record
 from .turn import Json
@@ -22,7 +23,7 @@ _UNKNOWN = object()
 _LOOKS, _BETWEEN_LOOKS = 40, 0.05
 
 
-class ClaudeSession:
+class ClaudeSession(Piped):
     steerable = True
 
     def __init__(self, profile: Profile, child: Child, gate: Gate, memory: str, past: Past) -> None:

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
 from ..session import Profile, Record, Result
-from .options import config_dir
+from .setup import config_dir
 from .turn import Json, Turn, blocks, compaction
+
+Takes = Callable[[Json], set[str]]  # The deliveries in a row.
 
 _BUFFER = 2**20
 _CHANGED_MODEL = "<command-name>/model</command-name>"
@@ -27,7 +29,7 @@ class Past:
 def read_past(profile: Profile, memory: str) -> Past:
     past = Past()
     with suppress(OSError):  # The resume will fail too, and say why.
-        if path := _find(profile, memory):
+        if path := find(profile, memory):
             with path.open("rb", buffering=_BUFFER) as lines:
                 for row in _mentions(lines, '"cost-state"', _CHANGED_MODEL):
                     past.spent = row.get("totalCostUSD", past.spent)
@@ -37,24 +39,30 @@ def read_past(profile: Profile, memory: str) -> Past:
 
 def read_record(profile: Profile, memory: str, delivery: str) -> Record:
     try:
-        path = _find(profile, memory)
-        if path is None:
-            return Record("absent")
+        path = find(profile, memory)
+    except OSError:
+        return Record("unknown")
+    return read_turn(profile, path, delivery, delivery, _taken) if path else Record("absent")
+
+
+def read_turn(profile: Profile, path: Path, delivery: str, needle: str, taken: Takes) -> Record:
+    """`needle` is in every row of which `taken` names the delivery."""
+    try:
         with path.open("rb", buffering=_BUFFER) as lines:
             opening: Json = {}
             begins = 0
-            for row in _mentions(lines, delivery, '"promptSource"'):
+            for row in _mentions(lines, needle, '"promptSource"'):
                 if "promptSource" in row or (row["type"] == "user" and row["uuid"] == delivery):
                     opening, begins = row, lines.tell()
-                if delivery in _taken(row):
+                if delivery in taken(row):
                     lines.seek(begins)  # One that joined a turn shares the result of all of it.
-                    return Record("taken", _result(profile, opening, _rows(lines)))
+                    return Record("taken", _result(profile, opening, _rows(lines), taken))
             return Record("absent")
     except (OSError, LookupError, TypeError, AttributeError):  # Out of reach, or of a new shape.
         return Record("unknown")
 
 
-def _find(profile: Profile, memory: str) -> Path | None:
+def find(profile: Profile, memory: str) -> Path | None:
     # The folder's name comes from the cwd, by rules that even the SDK gets wrong. And glob()
     # would pass over a folder that it may not read, which must not count as having no record.
     with suppress(FileNotFoundError):
@@ -114,8 +122,8 @@ def _unheard(row: Json) -> bool:
     return "toolDenialUnanswered" in row or row.get("toolDenialKind") == "cancelled"
 
 
-def _result(profile: Profile, opening: Json, rows: Iterator[Json]) -> Result | None:
-    deliveries = frozenset(_taken(opening))
+def _result(profile: Profile, opening: Json, rows: Iterator[Json], taken: Takes) -> Result | None:
+    deliveries = frozenset(taken(opening))
     if "promptSource" not in opening:
         return _compaction(deliveries, rows)
     turn = Turn(profile)
@@ -135,7 +143,7 @@ def _result(profile: Profile, opening: Json, rows: Iterator[Json]) -> Result | N
                 for outcome in blocks(row, "tool_result"):
                     if (call := calls.pop(outcome["tool_use_id"], None)) and _refused_unasked(row):
                         turn.deny(call["name"], call["input"])
-            case {"type": "attachment"} if joined := _taken(row):
+            case {"type": "attachment"} if joined := taken(row):
                 deliveries |= joined
                 ended = False
             case {"promptSubmitEnding": {"promptKept": True}, "content": reason}:

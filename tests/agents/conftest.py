@@ -1,5 +1,7 @@
 import asyncio
 import os
+import re
+import shutil
 import signal
 import tempfile
 from contextlib import aclosing, asynccontextmanager
@@ -28,10 +30,14 @@ from wakeline.agents.session import (
     ToolError,
     Verdict,
 )
+from wakeline.agents.terminal.agent import TerminalAgent
+from wakeline.agents.terminal.journal import listening
+from wakeline.agents.terminal.text import LEAD
 from wakeline.bot.api import tool_routes
 from wakeline.sandbox import script
 from wakeline.sandbox.model import Model
 from wakeline.sandbox.responses import codex_shell, set_up_codex
+from wakeline.sandbox.terminals import Terminals
 
 PATIENCE = 30
 
@@ -157,7 +163,7 @@ class Stand:
 class Claude(Stand):
     def __init__(self, model, home, sockets):
         self.config = home / ".claude"
-        self.config.mkdir()
+        self.config.mkdir(exist_ok=True)
         model.usage = (0, 0)
         env = {**model.env(home), "CLAUDE_CODE_MAX_RETRIES": "0", "CLAUDE_CODE_TMPDIR": sockets}
         super().__init__(model, home, env=env)
@@ -174,6 +180,29 @@ class Claude(Stand):
         for delivery in result.deliveries:
             assert await self.agent.record(talk.session.memory, delivery) == expected
         return bool(result.deliveries)
+
+
+class Tui(Claude):
+    """Claude Code's screen, in a terminal."""
+
+    def __init__(self, model, home, sockets, kind, terminals):
+        self.kind, self.env = kind, terminals.env
+        self.spool, self.socket = home / "spool", Path(sockets, "bot.sock")
+        super().__init__(model, home, sockets)
+        terminals.trust(self.cwd)
+        model.script = lambda request: f"You said: {self.message(request)}"
+
+    def build(self, profile):
+        profile = replace(profile, env={**self.env, **profile.env})
+        return TerminalAgent(self.kind, profile, self.host, self.spool, self.socket, 120)
+
+    def program(self, body):
+        super().program(body.removeprefix("read line;"))  # Nothing is typed before it is ready.
+
+    def message(self, request):
+        """The prompt, without what is put round it and in it to keep it text."""
+        typed = re.fullmatch(rf"{LEAD}(.*) \[#\w+]", request.prompt, re.DOTALL)
+        return typed[1].replace("\\@", "@") if typed else request.prompt
 
 
 class Codex(Stand):
@@ -223,6 +252,56 @@ def serving():
             await runner.cleanup()
 
     return serving
+
+
+@pytest.fixture
+def kind():
+    """The host of `tui`."""
+    return "tmux"
+
+
+@pytest.fixture
+async def model():
+    async with Model() as model:
+        yield model
+
+
+@pytest.fixture
+async def terminals(tmp_path, model):
+    if not shutil.which("tmux"):
+        pytest.skip("install tmux")
+    async with Terminals({"PATH": os.environ["PATH"], **model.env(tmp_path)}) as terminals:
+        yield terminals
+
+
+@pytest.fixture
+def in_terminal(tmp_path, sockets, model, terminals, serving):
+    @asynccontextmanager
+    async def in_terminal(kind):
+        tui = Tui(model, tmp_path, sockets, kind, terminals)
+        with listening(tui.spool):
+            async with serving(tui.host, tui.socket), aclosing(tui):
+                yield tui
+                print(await terminals.screen(), [talk.steps for talk in tui.talks])
+
+    return in_terminal
+
+
+@pytest.fixture
+async def tui(in_terminal, kind):
+    async with in_terminal(kind) as tui:
+        yield tui
+
+
+@pytest.fixture
+def tmux(tui):
+    return tui
+
+
+@pytest.fixture
+async def cmux(in_terminal):
+    async with in_terminal("cmux") as tui:
+        yield tui
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from wakeline.agents.session import Exited, MemoryLost, Record, StartFailed, Unasked, Verdict
 from wakeline.sandbox.model import Tool
 
-ADAPTERS = ["claude", "codex"]  # Fixtures of conftest.py, each of which gives a Stand.
+ADAPTERS = ["claude", "codex", "tmux", "cmux"]  # Fixtures of conftest.py that give a Stand.
 
 
 @pytest.fixture(params=ADAPTERS)
