@@ -24,6 +24,7 @@ from ..queue.inbox import Arrival
 from ..queue.store import Store, StoreError, Tx
 from . import alertmanager, routing
 from .commands.ask import Ask, Commands, Reply
+from .commands.attaching import Attach, attach
 from .masking import Mask
 from .observing.metrics import Metrics
 from .observing.routes import routes
@@ -85,6 +86,7 @@ class Api:
         self._private = [
             web.post("/commands", self._route(Command, self._obey)),
             web.post("/notify", self._route(News, _notify)),
+            web.post("/attach", self._route(Attach, attach)),
             web.post("/beat", self._route(Heartbeat, _beat)),
             *tool_routes(host),
         ]

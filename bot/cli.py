@@ -108,6 +108,38 @@ def status(
     watch(socket, as_json=as_json)
 
 
+@app.command()
+def attach(
+    conversation: Annotated[str, typer.Argument(help="As in c12. Default: the latest.")] = "",
+    config: Config = None,
+) -> None:
+    """Open a Slack conversation in this terminal, and hand it back when you leave."""
+    from . import desk
+
+    typer.echo(desk.attach(paths.settings_file(config), conversation))
+
+
+hooks = typer.Typer(help="Have sessions that you start by hand ping you.", no_args_is_help=True)
+app.add_typer(hooks, name="hooks")
+Whose = Annotated[str, typer.Argument(help="claude or droid.")]
+
+
+@hooks.command()
+def install(agent: Whose = "claude", config: Config = None) -> None:
+    """Add wakeline's hooks to the agent's settings, and keep what is there."""
+    from . import desk
+
+    typer.echo(desk.hooks(paths.settings_file(config), agent))
+
+
+@hooks.command()
+def uninstall(agent: Whose = "claude") -> None:
+    """Take them out again."""
+    from . import desk
+
+    typer.echo(desk.hooks(None, agent))
+
+
 def _call(config: Path | None, as_json: bool, route: str, **body: object) -> None:
     reply = client.post(paths.socket_file(paths.settings_file(config)), route, body)
     client.conclude(reply, as_json)

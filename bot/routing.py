@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..comms.body import clipped
 from ..queue import conversations, cursors, inbox, outbox
-from ..queue.conversations import Conversation
+from ..queue.conversations import DESK, Conversation
 from ..queue.inbox import Arrival
 from ..queue.store import Tx
 from .commands.ask import Ask, Unclear
@@ -71,7 +71,8 @@ class Router:
         self, tx: Tx, arrival: Arrival, current: Conversation | None, agent: str | None
     ) -> Conversation:
         """Queue a message: for `agent` if one is named, else for the conversation under way."""
-        agent = self.pick(arrival.channel, current, agent)
+        at_desk = current is not None and current.desk and agent is None
+        agent = DESK if at_desk else self.pick(arrival.channel, current, agent)
         if current is None or current.ended_at or current.agent != agent:
             title = self._title(self.readable(arrival.text[:1000]))
             switched = current is not None and current.agent != agent and bool(arrival.thread)

@@ -44,6 +44,7 @@ from .masking import Mask
 from .paths import UserError
 
 SQLITE = "sqlite:///"
+TERMINALS = ("tmux", "cmux")  # A spare would be an empty window.
 
 
 def _shaped(pattern: str, cure: str) -> AfterValidator:
@@ -116,8 +117,9 @@ SlashCommand = Annotated[str, _shaped(r"/[\w-]{1,31}", 'is not a slash command l
 AgentName = Annotated[
     str,
     _shaped(
-        r"(?!(all|c\d+)$)[a-z][a-z0-9_-]*",
-        'cannot name an agent: use lower-case letters, digits, - and _, and not "all" or "c12"',
+        r"(?!(all|desk|c\d+)$)[a-z][a-z0-9_-]*",
+        "cannot name an agent: use lower-case letters, digits, - and _, "
+        'and not "all", "desk" or "c12"',
     ),
 ]
 Address = Annotated[str, AfterValidator(_address)]
@@ -154,6 +156,11 @@ class StoreSettings(Section):
     def path(self) -> Path:
         return Path(self.url.removeprefix(SQLITE))
 
+    @property
+    def spool(self) -> Path:
+        """Where the hooks of terminals leave their events."""
+        return Path(f"{self.path}.terminals")
+
 
 class LogSettings(Section):
     format: Literal["auto", "text", "json"] = "auto"
@@ -176,7 +183,7 @@ class PagerDutySettings(Section):
 
 
 class AgentSettings(Section):
-    kind: Literal["claude", "acp"] = "claude"
+    kind: Literal["claude", "acp", "tmux", "cmux"] = "claude"
     preset: (
         Annotated[str, _shaped("|".join(PRESETS), f"is not one of {', '.join(PRESETS)}")] | None
     ) = None
@@ -191,7 +198,9 @@ class AgentSettings(Section):
     ] = "default"
     env: dict[str, str] = Field(default_factory=dict)
     channels: Annotated[list[Channel], BeforeValidator(_listed)] = Field(default_factory=list)
-    spares: NonNegativeInt = 1
+    spares: NonNegativeInt = Field(
+        default_factory=lambda given: int(given.get("kind") not in TERMINALS)
+    )
     may_delegate_to: list[str] = Field(default_factory=list)
     require_intent: bool = False
     autopilot: AutopilotPolicy | None = None
@@ -200,7 +209,7 @@ class AgentSettings(Section):
     def _fits_its_kind(self) -> Self:
         if self.kind == "acp" and not (self.preset or self.command):
             raise ValueError(f"set preset to one of {', '.join(PRESETS)}, or set command")
-        if self.kind == "claude" and self.preset:
+        if self.kind != "acp" and self.preset:
             raise ValueError('preset is for other agents than Claude Code: add kind = "acp"')
         if self.kind == "claude" and self.command[1:]:
             raise ValueError("Claude Code's command takes no arguments: name only the program")

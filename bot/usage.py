@@ -42,6 +42,11 @@ GROUPS: dict[str, dict[str, tuple[str, ...]]] = {
         "rules": (),
         "revoke": ("g3",),
     },
+    "At the desk": {
+        "attach": ("", "c12"),
+        "takeover": ("c12",),
+        "hooks": ("install", "uninstall"),
+    },
     "Plan work": {
         "tasks": ('add high "mend the checkout test"', "t3 cancel"),
         "delegate": ('isolated "update the dependencies"',),

@@ -25,6 +25,7 @@ VERBS: Mapping[str, Verb] = {
         bare=True,
     ),
     "new": Verb("Start afresh, without the conversation's memory", "[c12] [TEXT]"),
+    "takeover": Verb("Bring back a conversation that is attached in a terminal", "[c12]"),
     "mode": Verb("Choose how much the agent may do unasked", "[c12] [plan | ask | accept-edits]"),
     "model": Verb("Change the conversation's model", "[c12] [NAME | default]"),
     "compact": Verb("Shorten the conversation's memory", "[c12]"),

@@ -9,10 +9,14 @@ import aiohttp
 
 from ..agents.presets import PRESETS, Preset
 from ..agents.session import Agent, Profile
+from ..agents.terminal.agent import TerminalAgent
+from ..agents.terminal.byhand import ByHand
+from ..agents.terminal.journal import listening
 from ..comms import forgetting, progress
 from ..comms.board import Driver
 from ..comms.courier import Kit
 from ..comms.delivery import Delivery
+from ..comms.desk import Attaching, DeskWatch
 from ..comms.feed import Feed
 from ..comms.isolation import Isolation
 from ..comms.loops import Bell, Supervisor
@@ -33,10 +37,12 @@ from ..comms.spending import Cap
 from ..comms.waiting import Watcher
 from ..comms.watchdog import Watchdog
 from ..queue import datafile, outbox
+from ..queue.conversations import DESK
 from ..queue.store import Store, Tx
 from . import paging, paths, secrets
 from .api import Api
 from .commands.ask import Commands
+from .commands.attaching import takeover
 from .commands.board import Board
 from .commands.brief import Brief
 from .commands.diff import Diff
@@ -95,8 +101,10 @@ class Bot:
         self.shelf = Shelf(settings.store.path, settings.files)
         self._file, self._own, self._http = file, own, http
         agents = {name: self._agent(name, each.cwd) for name, each in settings.agents.items()}
-        self.roster = Roster(agents, self._agent, settings.store.path.with_name("worktrees"))
-        self.outages = Outages(agents, settings.outage, settings.delivery)
+        spool, away_after = settings.store.spool, settings.feed.away_after
+        desk = ByHand(Profile(file.parent), self.toolbox, spool, away_after)
+        self.roster = Roster(agents, self._agent, settings.store.path.with_name("worktrees"), desk)
+        self.outages = Outages(agents | {DESK: desk}, settings.outage, settings.delivery)
         self.cap = Cap(settings.spend.daily_cap)
         self.awake = Awake(store)
         self._wire_delivery()
@@ -116,12 +124,15 @@ class Bot:
             await stack.enter_async_context(self.api.on_socket(paths.socket_file(self._file)))
             if address := self.settings.api.listen:
                 await stack.enter_async_context(self.api.on_tcp(address, self._own.api_token))
+            stack.enter_context(listening(self.settings.store.spool))
             await self.socket.start()
             await self.pool.start(self.supervisor)
             for part in (self.vigil, self.delivery, self.poster, self.prober):
                 part.start()
             self.watcher.start(self.supervisor)
             self.watchdog.start(self.supervisor)
+            Attaching(self.store, self.pool).start(self.supervisor)
+            self.desk_watch.start(self.supervisor)
             self.reactions.start(self.supervisor)
             self.home_tab.start(self.supervisor)
             ThreadStatus(self.web, self.store, self.mask).start(self.supervisor)
@@ -166,6 +177,9 @@ class Bot:
         self.delivery = Delivery(kit, self.supervisor)
         self.watcher = Watcher(self.store, self.settings.watchdog, idling.driver, self.pool.resumed)
         self.watchdog = Watchdog(self.store, self.pool, self.outages, self.settings.watchdog)
+        self.desk_watch = DeskWatch(
+            self.store, self.pool, self.roster.desk, self._feed_channel, self.team.first_person
+        )
 
     def _wire_posting(self) -> None:
         """From the outbox to people."""
@@ -219,7 +233,7 @@ class Bot:
         schedules = Schedules(router, lambda who: team.zones.get(who, "UTC"))
         rows = Rows(self.mask)
         handlers = (
-            *(status.status, work.wake, work.stop, work.new),
+            *(status.status, work.wake, work.stop, work.new, takeover),
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
             *(board.tasks, board.delegate, board.workers, board.isolate),
             *(schedules.schedule, schedules.unschedule),
@@ -255,6 +269,9 @@ class Bot:
             *(working.track_tasks, working.delegate, working.read_answer, working.wait_for),
         )
 
+    def _feed_channel(self) -> str:
+        return self.team.address(outbox.FEED) if self.team.ready.is_set() else ""
+
     def _destination(self, channel: str) -> Destination:
         return self._pagerduty if channel == outbox.PAGERDUTY else self._slack
 
@@ -265,7 +282,8 @@ class Bot:
     def _private(self) -> tuple[Path, ...]:
         store = [Path(f"{self.settings.store.path}{end}") for end in ("", "-wal", "-shm", ".lock")]
         store.append(datafile.backups(self.settings.store.path))
-        return (self._file, self._file.with_name(secrets.FILE), *store, self.shelf.outgoing)
+        kept = (*store, self.settings.store.spool, self.shelf.outgoing)
+        return (self._file, self._file.with_name(secrets.FILE), *kept)
 
     def _agent(self, name: str, folder: Path) -> Agent:
         each = self.settings.agents[name]
@@ -288,3 +306,7 @@ class Bot:
 
                 preset = PRESETS[each.preset] if each.preset else Preset()
                 return AcpAgent(profile, self.toolbox, preset, paths.socket_file(self._file))
+            case "tmux" | "cmux":
+                places = self.settings.store.spool, paths.socket_file(self._file)
+                away_after = self.settings.feed.away_after
+                return TerminalAgent(each.kind, profile, self.toolbox, *places, away_after)

@@ -11,16 +11,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ..agents import processes, sightings
+from ..agents import sightings
 from ..agents.session import (
     Asked,
     Event,
     Exited,
     Idle,
     MemoryLost,
+    News,
     Record,
     Result,
     Resumed,
+    Stalled,
     Step,
     Taken,
     Unasked,
@@ -34,9 +36,10 @@ from . import deciding, handover, notes, waiting, workspace
 from .loops import Bell
 from .planning import Attend, Deliver, Planner, Recover, Start, Stop, Wait
 from .policy import WatchdogPolicy
-from .pool import Held, Pool, Seat
+from .pool import Held, Pool
 from .prompts import Reading, Source, Unreadable, compose
 from .roster import Roster
+from .seats import Seat
 from .settling import Settler
 
 log = logging.getLogger(__name__)
@@ -117,10 +120,6 @@ class Courier:
 
     async def _hear(self, event: Event) -> None:
         seat = self._pool.take(self._id)
-        # A dying session lets go of its requests too, and those cards must stay.
-        if seat and seat.unasked and isinstance(event, Step | Asked | Result):
-            gone, seat.unasked = seat.unasked, []
-            await self._store.insist(deciding.withdraw, self._id, "the agent went on", gone)
         match event:
             case Taken(delivery) if delivery in self._unconfirmed:
                 self._unconfirmed.remove(delivery)
@@ -137,7 +136,7 @@ class Courier:
             case Asked(kind="permission") if seat and self._kit.obscures(event.shown):
                 seat.session.decide(event.id, deciding.CANNOT_BE_SHOWN)
             case Asked() if seat:
-                match await self._store.insist(deciding.hear, self._id, event):
+                match await self._store.insist(deciding.hear, self._id, event, seat.unasked):
                     case Verdict() as verdict:
                         seat.session.decide(event.id, verdict)
                     case decision_id:
@@ -151,8 +150,15 @@ class Courier:
             case Result(deliveries) if self._conversation:
                 self._unconfirmed -= deliveries
                 await self._settle(self._conversation, {deliveries: Record("taken", event)})
+            case News() | Stalled():
+                await self._store.insist(self._kit.settler.aside, self._id, event)
             case Exited(detail):
                 self._stale, self._why_over = True, detail
+        # A dying session lets go of its requests too, and those cards must stay.
+        if seat and seat.unasked and isinstance(event, Step | Asked | Result):
+            gone, seat.unasked = seat.unasked, []
+            await self._store.insist(deciding.withdraw, self._id, "the agent went on", gone)
+            self._stale = True
 
     async def _come_to_rest(self, seat: Seat) -> None:
         if seat.used_tools:
@@ -258,7 +264,7 @@ class Courier:
         await self._pool.close(self._id)
         self._unconfirmed.clear()
         # A busy agent outlives a killed bot, and its answer is worth waiting for.
-        liveness = await processes.liveness(processes.Process(turn.pid, turn.pid_started))
+        liveness = await self._pool.keeper(conversation.agent).liveness(turn.handle)
         if liveness != "gone" and not (conversation.stopping or order.undecided):
             now = time.monotonic()
             self._orphan_since = self._orphan_since or now
@@ -267,7 +273,7 @@ class Courier:
                 return
         self._orphan_since = None
         left = await sightings.of(turn.marker) if liveness == "gone" else []
-        await self._pool.clear(turn.marker)
+        await self._pool.clear(conversation.agent, turn.marker)
         agent = self._kit.roster.of(conversation)
         flying = await self._store.insist(inbox.in_flight, turn.id)
         # Deliveries that joined one turn share its result, which is posted once.

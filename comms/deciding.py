@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..agents.session import Asked, Verdict
-from ..queue import conversations, decisions, inbox, ledger, outbox
+from ..queue import conversations, decisions, desks, inbox, ledger, outbox
 from ..queue.conversations import Conversation
 from ..queue.decisions import Decision, Request
 from ..queue.store import Tx
@@ -55,9 +55,10 @@ def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
     decision = decisions.add(tx, request, conversation.id, thread)
     if not cards.fits(decision):
         notes.tell(tx, conversation, thread, Body(cards.exhibit(decision)), "question")
-    pings = inbox.last_author(tx, conversation)
+    desk = desks.of(tx, conversation.id)
+    pings = (desk.person,) if desk else inbox.last_author(tx, conversation)
     post_id = notes.tell(
-        tx, conversation, thread, cards.card(decision, conversation.agent, pings), "question"
+        tx, conversation, thread, cards.card(decision, conversation.speaker, pings), "question"
     )
     ledger.record(
         tx, decision.ref, f"{decision.kind} put to a person", conversation.id, f"p{post_id}"
@@ -65,16 +66,19 @@ def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
     return decisions.change(tx, decision, post_id=post_id)
 
 
-def hear(tx: Tx, conversation_id: int, asked: Asked) -> Verdict | int:
-    """The verdict that already covers an agent's request, or the id of the decision to wait for."""
+def hear(tx: Tx, conversation_id: int, asked: Asked, shown: Collection[int] = ()) -> Verdict | int:
+    """The verdict that already covers an agent's request, or the id of the decision to wait for.
+
+    `shown` are cards that it may have asked for already, in an earlier run of the bot.
+    """
     conversation = conversations.get(tx, conversation_id)
     if conversation.stopping:
         return Verdict(False, "The person has said stop.")
     for decision in decisions.live_in(tx, conversation_id):
-        if decision.state == "granted" and (decision.kind, decision.call) == (
-            asked.kind,
-            asked.call,
-        ):
+        same = (decision.kind, decision.call) == (asked.kind, asked.call)
+        if same and decision.state != "granted" and decision.id in shown:
+            return decision.id
+        if same and decision.state == "granted":
             return _verdict(decisions.change(tx, decision, state="closed"))
     if asked.rule and (
         grant := decisions.granted(tx, conversation.agent, conversation_id, asked.rule)
@@ -169,7 +173,7 @@ def _move(tx: Tx, decision: Decision, state: decisions.State, **values: object) 
     ledger.record(tx, decision.ref, story, decision.conversation_id)
     if decision.post_id:
         post = outbox.get(tx, decision.post_id)
-        agent = conversations.get(tx, decision.conversation_id).agent
+        agent = conversations.get(tx, decision.conversation_id).speaker
         outbox.revise(tx, post, cards.card(decision, agent, tuple(post.body["pings"])).stored())
     return decision
 

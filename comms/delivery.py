@@ -12,9 +12,9 @@ class Delivery:
         self._kit = kit
         self._supervisor = supervisor
         self._couriers: dict[int, Courier] = {}
+        kit.pool.listener = self._hand_over
 
     def start(self) -> None:
-        self._kit.pool.listener = self._hand_over
         self._kit.store.listen("conversation", self._hand_over)
         self._supervisor.loop("delivery", self._sweep, Bell())
 

@@ -25,6 +25,7 @@ OVERFLOWED = Body(
 NO_ROOM = Body(
     "Every session is busy, so this waits for a free one. `status` shows what they are doing."
 )
+DESK_ENDED = "that session has ended, so there is no terminal to type into."
 BACKGROUND_CUT = (
     "Your session ended while you had background work, so that work was cut off, or your report "
     "of it never reached the person. See how it stands, and tell them. Start nothing new."
@@ -111,6 +112,14 @@ def _left_for_caller(tx: Tx, conversation: Conversation, why: str) -> bool:
     errands.change(tx, errand, text=why)
     tx.notify("conversation", conversation.id)
     return True
+
+
+def attached(conversation: Conversation) -> Body:
+    text = (
+        "This conversation is open in a terminal, so your message waits until it is handed back. "
+        "Take over closes it there, mid-turn if need be."
+    )
+    return Body(text, buttons=(Button("Take over", f"takeover {conversation.ref}"),))
 
 
 def detail(text: str) -> str:

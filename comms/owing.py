@@ -8,7 +8,7 @@ from ..queue.conversations import Conversation
 from ..queue.pings import Ping
 from ..queue.store import Tx
 from . import board, notes, workers
-from .pool import Seat
+from .seats import Seat
 
 
 def expects(tx: Tx, conversation: Conversation) -> bool:

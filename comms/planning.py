@@ -5,8 +5,9 @@ from itertools import takewhile
 from uuid import uuid4
 
 from ..agents.session import Verdict
-from ..queue import conversations, decisions, inbox, turns
+from ..queue import conversations, decisions, desks, inbox, turns
 from ..queue.conversations import Conversation
+from ..queue.desks import Attached
 from ..queue.inbox import Message
 from ..queue.store import Tx
 from ..queue.turns import Turn
@@ -15,8 +16,9 @@ from .isolation import Isolation
 from .outages.tracking import Outages
 from .owing import Idling
 from .policy import DeliveryPolicy
-from .pool import Seat
+from .seats import Seat
 
+ATTACH_POLL = 0.5
 LARGEST_BATCH = 100_000  # Characters. What is over waits for the next turn.
 
 
@@ -93,6 +95,10 @@ class Planner:
         conversation = conversations.get(tx, conversation_id)
         live = decisions.live_in(tx, conversation_id)
         turn = turns.open_in(tx, conversation_id)
+        rejoined = turn and seat and (seat.marker, seat.turn_id) == (turn.marker, None)
+        sent = inbox.in_flight(tx, turn.id) if turn and rejoined else []
+        if turn and sent and not conversation.stopping:
+            return Deliver(conversation, turn, turn.id, sent)  # It goes on from where it is.
         if turn and (conversation.stopping or seat is None or seat.turn_id != turn.id):
             undecided = any(each.blocking and each.state in ("open", "decided") for each in live)
             return Recover(conversation, turn, undecided) if turn.claimable(tx) else Wait()
@@ -106,6 +112,8 @@ class Planner:
         queued = [] if blocked else inbox.in_state(tx, conversation_id, "queued")
         if turn and seat:
             return self._mid_turn(tx, conversation, turn, seat, queued)
+        if attached := desks.attached_to(tx, conversation_id):
+            return _while_attached(tx, conversation, seat, attached, queued)
         if not (queued or blocked) and (seat is None or seat.stopped):
             soon = self.idling.attend(tx, conversation, seat)
             if not (queued := inbox.in_state(tx, conversation_id, "queued")):
@@ -132,6 +140,10 @@ class Planner:
             why = f"the agent {notes.detail(conversation.agent)} is no longer in the settings."
             notes.park(tx, conversation, queued, why)
             return Wait()
+        if conversation.desk and seat is None:  # If it lives, it is about to be rejoined.
+            if not desks.of(tx, conversation.id):
+                notes.park(tx, conversation, queued, notes.DESK_ENDED)
+            return Wait()
         if self.outages.hold(tx, conversation, queued):
             return Wait()
         if queued[0].next_try_at > tx.now:
@@ -147,8 +159,7 @@ class Planner:
             thread=queued[0].thread,
             marker=seat.marker,
             memory=seat.session.memory,
-            pid=seat.session.process.pid,
-            pid_started=seat.session.process.started,
+            handle=seat.session.handle,
             owner=tx.node,
             lease_until=tx.now + turns.LEASE,
             started_at=tx.now,
@@ -156,6 +167,25 @@ class Planner:
         )
         turns.begin(tx, turn)
         return _claim(tx, conversation, turn, turn.id, batch)
+
+
+def _while_attached(
+    tx: Tx, conversation: Conversation, seat: Seat | None, held: Attached, queued: list[Message]
+) -> Order:
+    """A person has the conversation in their terminal, or will once its session is closed."""
+    if seat:
+        return Wait(ATTACH_POLL) if seat.session.busy or seat.session.kept else Stop()
+    if not held.ready:
+        desks.change(tx, held, ready=True)
+    for thread in dict.fromkeys(each.thread for each in queued if each.kind == "person"):
+        notes.tell(
+            tx,
+            conversation,
+            thread,
+            notes.attached(conversation),
+            key=f"attached:{held.marker}:{thread}",
+        )
+    return Wait()
 
 
 def _claim(

@@ -150,6 +150,7 @@ class AutopilotPolicy(Section):
 
 
 class FeedPolicy(Section):
+    away_after: Delay = 2 * MINUTE
     ping_every: Delay = 15 * MINUTE
     every: Delay = MINUTE
     brief_at: Annotated[time, BeforeValidator(_time_of_day)] | None = None

@@ -3,23 +3,20 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
-from uuid import uuid4
 
-from ..agents import processes
 from ..agents.session import Agent, Event, Exited, Session, StartFailed
-from ..queue import conversations, ledger, sessions, turns, waits
-from ..queue.conversations import Conversation
+from ..queue import sessions, waits
+from ..queue.conversations import DESK, Conversation
 from ..queue.store import Store, StoreError, Tx
-from . import notes
+from . import seats
 from .loops import POLL, Bell, Supervisor
 from .outages.tracking import Outages
 from .policy import SessionPolicy
 from .roster import Roster
+from .seats import Ending, Seat
 
 log = logging.getLogger(__name__)
 
@@ -27,54 +24,9 @@ log = logging.getLogger(__name__)
 REFILL_AFTER = 0.15
 SWEEP_EVERY = 60.0
 
-Ending = Literal["cut off", "closed when idle"] | None
-
 
 class Held(Exception):
     """No session can be had until an outage is over."""
-
-
-@dataclass(eq=False)
-class Seat:
-    """A place under the cap, from before its session starts until that has been cleared away."""
-
-    name: str
-    agent: Agent
-    marker: str = field(default_factory=lambda: uuid4().hex)
-    conversation_id: int | None = None  # None for a spare.
-    in_use: bool = False
-    idle_since: float = field(default_factory=time.monotonic)
-    disowned: bool = False
-    exited: str | None = None
-    stored: tuple[int | None, bool] = (None, False)
-    turn_id: str | None = None  # The last turn that it was given.
-    heard_at: float = field(default_factory=time.monotonic)
-    stopped: bool = True  # The agent's last word was `Idle`.
-    used_tools: bool = False  # Since then.
-    resumed: bool = False  # It is in a turn of its own.
-    step: str = ""  # The tool call that is running.
-    awaited: dict[int, str] = field(default_factory=dict)  # Its requests, by their decisions' ids.
-    unasked: list[int] = field(default_factory=list)  # Those that it has let go of.
-    starting: asyncio.Task[Session] = field(init=False)
-    warming: asyncio.Task[None] | None = None
-    closing: asyncio.Task[None] | None = None
-
-    @property
-    def session(self) -> Session:
-        return self.starting.result()
-
-    @property
-    def resting(self) -> bool:
-        return self.starting.done() and not self.in_use and not self.closing
-
-    @property
-    def idle(self) -> bool:
-        return self.resting and not self.session.busy
-
-    @property
-    def waits_for_a_person(self) -> bool:
-        """Its decision outlasts it, so it can be closed, unless that would cut background work."""
-        return bool(self.awaited) and not self.closing and not self.stored[1]
 
 
 class Pool:
@@ -101,9 +53,27 @@ class Pool:
         self._sweep_at = time.monotonic() + SWEEP_EVERY
 
     async def start(self, supervisor: Supervisor) -> None:
+        for marker, conversation in await self._store.run(seats.with_conversations):
+            await self.rejoin(conversation, marker)
         await self._sweep()
         self._store.listen("outages", self._bell.ring)
         supervisor.loop("sessions", self._step, self._bell)
+
+    async def rejoin(self, conversation: Conversation, marker: str) -> None:
+        """Follow a session that is running already, if its agent can."""
+        if self._of(conversation.id) or not (agent := self._roster.of(conversation)):
+            return
+        background, cards = await self._store.run(seats.readmit, conversation, marker)
+        if not (session := await agent.rejoin(marker)):
+            return
+        seat = Seat(conversation.agent, agent, marker, conversation.id, stored=(None, background))
+        seat.unasked = cards  # It asks again for those that it still waits for.
+        seat.starting = asyncio.Future()
+        seat.starting.set_result(session)
+        self._seats.append(seat)
+        session.listener = partial(self._heard, seat)
+        self._stir(seat)
+        self.listener(conversation.id, None)
 
     def take(self, conversation_id: int) -> Seat | None:
         """The conversation's live session, which stays open until `rest`."""
@@ -140,6 +110,7 @@ class Pool:
 
     def await_decision(self, seat: Seat, decision_id: int, asked: str) -> None:
         seat.awaited[decision_id] = asked
+        seat.unasked = [each for each in seat.unasked if each != decision_id]
         self._stir(seat)
 
     async def close(self, conversation_id: int) -> None:
@@ -152,11 +123,13 @@ class Pool:
 
     def working(self, also: Collection[int]) -> dict[int, Seat]:
         """The sessions that have a turn or background work, and those of `also`."""
-        started = (s for s in self._seats if s.starting.done() and not s.closing)
+        ours = (s for s in self._seats if s.starting.done() and not s.closing and s.name != DESK)
         return {
             s.conversation_id: s
-            for s in started
-            if s.conversation_id and (s.session.busy or s.conversation_id in also)
+            for s in ours
+            if s.conversation_id
+            and s.name != DESK
+            and (s.session.busy or s.conversation_id in also)
         }
 
     def resumed(self, conversation_id: int) -> bool:
@@ -170,14 +143,20 @@ class Pool:
         for seat in self._seats:
             seat.starting.cancel()
         await asyncio.gather(*(seat.starting for seat in self._seats), return_exceptions=True)
-        await self._close([seat for seat in self._seats if not seat.starting.cancelled()])
+        started = [seat for seat in self._seats if not seat.starting.cancelled()]
+        await self._close(
+            [s for s in started if not (s.conversation_id and await s.session.leave())]
+        )
 
-    async def clear(self, *markers: str) -> None:
+    async def clear(self, agent: str, *markers: str) -> None:
         """End every process of these sessions, and forget them."""
-        if markers:
-            await processes.clear(*markers)
-            with suppress(StoreError):  # The next start looks for them again, which does no harm.
-                await self._store.run(_forget, markers, "cut off")
+        await self.keeper(agent).clear(*markers)
+        with suppress(StoreError):  # The next start looks for them again, which does no harm.
+            await self._store.run(seats.forget, markers, "cut off")
+
+    def keeper(self, agent: str) -> Agent:
+        """Who sees to an agent's old sessions: the first, for one that has left the settings."""
+        return self._outages.agents.get(agent) or next(iter(self._outages.agents.values()))
 
     async def _step(self) -> float | None:
         now = time.monotonic()
@@ -198,15 +177,18 @@ class Pool:
 
     async def _sweep(self) -> None:
         """Clear away what an earlier run left, once no turn or wait has need of it."""
-        left = await self._store.run(_unneeded)
-        await self.clear(*left - {seat.marker for seat in self._seats})
+        left = await self._store.run(seats.unneeded)
+        left -= {seat.marker for seat in self._seats}
+        owners = await self._store.run(sessions.agents) if left else {}
+        for agent in {owners[marker] for marker in left if marker in owners}:
+            await self.clear(agent, *(marker for marker in left if owners.get(marker) == agent))
 
-    async def _waiting(self, seats: list[Seat]) -> list[Seat]:
+    async def _waiting(self, among: list[Seat]) -> list[Seat]:
         """Those whose conversations wait on what may be one of their own processes."""
         with suppress(StoreError):
-            if any(seat.conversation_id for seat in seats):
+            if any(seat.conversation_id for seat in among):
                 waiting = await self._store.run(waits.on_processes)
-                return [seat for seat in seats if seat.conversation_id in waiting]
+                return [seat for seat in among if seat.conversation_id in waiting]
         return []
 
     def _stale(self, seat: Seat, now: float) -> bool:
@@ -232,7 +214,7 @@ class Pool:
                     self._add(agent, None)
 
     async def _make_room(self, *, urgent: bool) -> bool:
-        if len(self._seats) >= self._policy.max:
+        if self._full:
             kept = await self._waiting([seat for seat in self._seats if seat.idle])
             idle = [
                 s for s in self._seats if s.idle and s not in kept and (urgent or s.conversation_id)
@@ -240,7 +222,11 @@ class Pool:
             idle.sort(key=lambda seat: (seat.conversation_id is None, seat.idle_since))
             waiting = [seat for seat in self._seats if urgent and seat.waits_for_a_person]
             await self._close([*idle, *waiting][:1])
-        return len(self._seats) < self._policy.max
+        return not self._full
+
+    @property
+    def _full(self) -> bool:
+        return sum(seat.name != DESK for seat in self._seats) >= self._policy.max
 
     def _add(self, name: str, conversation: Conversation | None) -> Seat:
         agent = self._roster.of(conversation) if conversation else None
@@ -295,10 +281,10 @@ class Pool:
         self._room.ring()
         self._bell.ring()
 
-    async def _close(self, seats: list[Seat]) -> None:
-        for seat in seats:
+    async def _close(self, ending: list[Seat]) -> None:
+        for seat in ending:
             seat.closing = seat.closing or asyncio.create_task(self._end(seat))
-        await asyncio.gather(*(asyncio.shield(seat.closing) for seat in seats if seat.closing))
+        await asyncio.gather(*(asyncio.shield(seat.closing) for seat in ending if seat.closing))
 
     async def _end(self, seat: Seat) -> None:
         if seat.warming:
@@ -316,7 +302,7 @@ class Pool:
     async def _remove(self, seat: Seat, ending: Ending = None) -> None:
         try:
             with suppress(StoreError):
-                await self._store.run(_forget, [] if seat.disowned else [seat.marker], ending)
+                await self._store.run(seats.forget, [] if seat.disowned else [seat.marker], ending)
         finally:
             self._seats.remove(seat)
             self._room.ring()
@@ -328,22 +314,3 @@ class Pool:
 
     def _spares_of(self, agent: str) -> list[Seat]:
         return [seat for seat in self._of(None) if seat.name == agent and not seat.closing]
-
-
-def _unneeded(tx: Tx) -> set[str]:
-    finishing = {turn.marker for turn in turns.all_open(tx)}
-    waiting = waits.on_processes(tx)
-    return {
-        m
-        for m in sessions.markers(tx) - finishing
-        if sessions.conversation_of(tx, m) not in waiting
-    }
-
-
-def _forget(tx: Tx, markers: Sequence[str], ending: Ending) -> None:
-    for conversation_id in sessions.remove(tx, *markers):
-        conversation = conversations.get(tx, conversation_id)
-        if ending == "cut off" and not conversation.stopping:
-            notes.cue(tx, conversation, notes.BACKGROUND_CUT)
-    if ending:
-        ledger.housekeeping(tx, f"A session was {ending}")

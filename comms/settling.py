@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from ..agents.session import Record, Result
+from ..agents.session import News, Record, Result, Stalled
 from ..queue import conversations, inbox, ledger, spend, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
@@ -85,6 +85,13 @@ class Settler:
             last = turns.last_in(tx, conversation_id)
             owing.report(tx, conversation, thread, result, asked=not (last and last.quiet))
 
+    def aside(self, tx: Tx, conversation_id: int, event: News | Stalled) -> None:
+        conversation = conversations.get(tx, conversation_id)
+        if isinstance(event, Stalled):
+            self.outages.fail(tx, self.outages.failure(conversation.agent, event.trouble))
+        else:
+            ledger.news(tx, event.kind, conversation.label, event.text, conversation.id)
+
     def no_room(self, tx: Tx, conversation: Conversation) -> None:
         for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
             ledger.record_once(tx, first.key, "held: every session is busy", conversation.id)
@@ -137,10 +144,11 @@ class Settler:
             else:
                 inbox.change(tx, message.id, **values)
                 parked.append(message)
+        afresh = "" if conversation.desk else " (`!new` starts afresh)"
         reasons = {
             "absent": f"the agent did not take it in {spoken(self.policy.retry_for)} of trying",
             "cut": f"its turn broke off {counted(self.policy.resumes + 1, 'time')}",
-            "refused": "the agent could not go on (`!new` starts afresh)",
+            "refused": f"the agent could not go on{afresh}",
             "unknown": "I cannot read the agent's record, to see whether it has already run",
         }
         if parked:

@@ -13,7 +13,8 @@ from .body import Body, Button, clipped
 from .loops import Bell, Supervisor
 from .outages.tracking import Outages
 from .policy import WatchdogPolicy, spoken
-from .pool import Pool, Seat
+from .pool import Pool
+from .seats import Seat
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """Conversations: one agent's line of work each."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from .store import Tx
 from .tables import conversations
 
 c = conversations.c
+DESK = "desk"  # The agent of every session that was started by hand.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Conversation:
     stopping: bool  # Someone said stop, and the session has yet to be closed.
     started_at: float
     ended_at: float | None
+    desk: str  # The marker of its one session, if that was started by hand.
+
+    @property
+    def speaker(self) -> str:
+        """Whom its cards are from."""
+        return self.title if self.desk else self.agent
 
     @property
     def ref(self) -> str:
@@ -77,11 +85,25 @@ def at(tx: Tx, channel: str, thread: str, agent: str, title: str) -> Conversatio
 
 def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:
     there = select(conversations).where(c.channel == channel, c.thread == thread, ~c.worker)
-    return tx.first(Conversation, there.order_by(c.id.desc()).limit(1))
+    return tx.first(Conversation, there.where(c.desk == "").order_by(c.id.desc()).limit(1))
 
 
 def add(tx: Tx, **values: Any) -> Conversation:
     return tx.all(Conversation, _INSERT, **values, started_at=tx.now)[0]
+
+
+def by_hand(tx: Tx, channel: str, title: str, marker: str) -> Conversation:
+    place = {"channel": channel, "thread": "", "agent": DESK}
+    found = tx.first(Conversation, _BY_PLACE.where(c.desk == marker), **place)
+    own = {"title": title, "desk": marker, "memory": marker, "introduced": True}
+    return found or add(tx, **place, **own)
+
+
+def latest(tx: Tx, agents: Collection[str]) -> Conversation | None:
+    query = select(conversations).where(c.agent.in_(agents), c.memory.is_not(None))
+    return tx.first(
+        Conversation, query.where(c.ended_at.is_(None), ~c.worker).order_by(c.id.desc()).limit(1)
+    )
 
 
 def change(tx: Tx, conversation_id: int, /, **values: Any) -> None:

@@ -7,7 +7,16 @@ from sqlalchemy import Connection
 
 # What a commit can wake. `conversation` comes with the conversation's id.
 Topic = Literal[
-    "conversation", "reactions", "outbox", "outages", "feed", "decisions", "home", "board", "waits"
+    "conversation",
+    "reactions",
+    "outbox",
+    "outages",
+    "feed",
+    "decisions",
+    "home",
+    "board",
+    "waits",
+    "attached",
 ]
 Notices = set[tuple[Topic, int]]
 Work = Callable[[Connection, float], Notices]  # It is given the time.

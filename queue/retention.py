@@ -144,6 +144,8 @@ def _in_use(since: float) -> Condition:
         (errand.caller_id, errand.state == "open"),
         (t.sessions.c.conversation_id, true()),
         (t.waits.c.conversation_id, true()),
+        (t.desks.c.conversation_id, true()),
+        (t.attached.c.conversation_id, true()),
     )
     return or_(*(exists().where(whose == c.id, state) for whose, state in uses))
 

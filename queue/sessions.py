@@ -9,7 +9,8 @@ s = sessions.c
 
 
 def add(tx: Tx, marker: str, agent: str) -> None:
-    tx.execute(insert(sessions), marker=marker, agent=agent)
+    if not tx.execute(select(s.marker).where(s.marker == marker)).first():
+        tx.execute(insert(sessions), marker=marker, agent=agent)
 
 
 def describe(tx: Tx, marker: str, conversation_id: int | None, background: bool) -> None:
@@ -30,6 +31,11 @@ def conversation_of(tx: Tx, marker: str) -> int | None:
     )
     at_rest = select(s.conversation_id).where(s.marker == marker)
     return tx.execute(in_turn).scalar() or tx.execute(at_rest).scalar()
+
+
+def agents(tx: Tx) -> dict[str, str]:
+    """Whose each session is, by its marker."""
+    return dict(tx.execute(select(s.marker, s.agent)).all())
 
 
 def markers(tx: Tx) -> set[str]:

@@ -65,11 +65,13 @@ conversations = Table(
     _required("stopping", Boolean, False),
     _required("started_at", Double),
     Column("ended_at", Double),
+    _required("desk", Text, ""),
     _partial(
         "one_conversation",
         "channel",
         "thread",
         "agent",
+        "desk",
         where="ended_at IS NULL AND NOT worker",
         unique=True,
     ),
@@ -124,8 +126,7 @@ turns = Table(
     _required("thread", Text),
     _required("marker", Text),
     _required("memory", Text),
-    _required("pid", Integer),
-    _required("pid_started", Double),
+    _required("handle", Text),
     _required("owner", Text),
     _required("lease_until", Double),
     _required("started_at", Double),
@@ -145,6 +146,30 @@ sessions = Table(
     _required("agent", Text),
     Column("conversation_id", ForeignKey("conversations.id")),
     _required("background", Boolean, False),
+)
+
+desks = Table(
+    "desks",
+    metadata,
+    Column("marker", Text, primary_key=True),
+    Column("conversation_id", ForeignKey("conversations.id"), nullable=False, unique=True),
+    _required("person", Text),
+    _required("program", Text),
+    _required("host", Text),
+    _required("state", Text),
+    _required("since", Double),
+)
+
+attached = Table(
+    "attached",
+    metadata,
+    # One memory never has two writers.
+    Column("conversation_id", ForeignKey("conversations.id"), primary_key=True),
+    _required("marker", Text),
+    _required("handle", Text),
+    _required("since", Double),
+    _required("ready", Boolean),
+    _required("recalled", Boolean),
 )
 
 posts = Table(

@@ -20,8 +20,7 @@ class Turn:
     # Enough of the session to find its process and its record after a crash.
     marker: str
     memory: str
-    pid: int
-    pid_started: float
+    handle: str
     owner: str
     lease_until: float
     started_at: float

@@ -14,7 +14,6 @@ import pytest
 from playwright.async_api import async_playwright, expect
 from sqlalchemy import select
 
-from wakeline.agents.processes import Process
 from wakeline.agents.session import Record, Result
 from wakeline.bot import secrets
 from wakeline.bot.settings import load
@@ -68,9 +67,7 @@ class Desk:
 
     async def plan(self, conversation=1, *, busy=False):
         """What the conversation needs next, given a session that is in no turn."""
-        session = SimpleNamespace(
-            memory=f"memory-{conversation}", process=Process(1, 0.0), busy=busy
-        )
+        session = SimpleNamespace(memory=f"memory-{conversation}", handle="1-0.0", busy=busy)
         seat = SimpleNamespace(
             marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}, stopped=True
         )

@@ -44,7 +44,7 @@ def test_every_setting_is_listed_with_its_default(section, model):
     listed = rows("settings.md", f"`[{section}]`")
     assert listed.keys() == model.model_fields.keys()
     for key, field in model.model_fields.items():
-        said, default = listed[key], field.get_default(call_default_factory=True)
+        said, default = listed[key], field.get_default(call_default_factory=True, validated_data={})
         if field.is_required():
             assert said == "required", key
         elif default is None:

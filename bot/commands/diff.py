@@ -33,6 +33,8 @@ class Diff:
                 f"or an agent: {listed(agents)}."
             )
         if not word and (conversation := named or ask.here):
+            if conversation.desk:
+                raise Unclear("That session was started by hand: ask it for the diff.")
             if conversation.agent not in agents:
                 raise Unclear(f"{code(conversation.agent)} is no longer in the settings.")
             folder = self.roster.folder(conversation)

@@ -14,6 +14,7 @@ from ...comms.spending import Cap
 from ...queue import (
     conversations,
     decisions,
+    desks,
     errands,
     inbox,
     outages,
@@ -84,6 +85,15 @@ class Status:
                 about(each.conversation_id, None, step=_awaited(each)) | {"wait": each.ref}
                 for each in waits.every(tx)
                 if each.kind != "schedule"
+            ],
+            "desk": [
+                about(each.conversation_id, each.since)
+                | {"agent": each.program, "step": _how(each)}
+                for each in desks.live(tx)
+            ]
+            + [
+                about(each.conversation_id, each.since) | {"step": "attached"}
+                for each in desks.all_attached(tx)
             ],
             "posts": [
                 {
@@ -204,6 +214,7 @@ def words(report: Report) -> str:
             ],
             "Workers": [line(each) for each in report["workers"] if each["state"] == "open"],
             "Tasks": [*map(task_line, report["tasks"])],
+            "At the desk": [*map(line, report["desk"])],
             "Silenced": silences,
         }
     )
@@ -234,6 +245,10 @@ def line(each: Report) -> str:
     age = "background work" if each["seconds"] is None else spoken(each["seconds"])
     step = f", {literal(each['step'])}" if each.get("step") else ""
     return f"{title} ({each['agent']}, {each['conversation']}): {amount}{age}{step}"
+
+
+def _how(desk: desks.Desk) -> str:
+    return f"{desk.state} in {desk.host}" if desk.host else f"{desk.state}, not in tmux or cmux"
 
 
 def _outage_line(each: Report) -> str:

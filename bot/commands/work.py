@@ -66,6 +66,8 @@ class Work:
         named, text = named_conversation(tx, ask.said.text)
         if not (old := named or ask.here) and not text:
             raise Unclear("There is no conversation here. Say `!new` in its thread, or `new c12`.")
+        if old and old.desk:
+            raise Unclear("That session was started by hand: clear it in its terminal.")
         if old:
             conversations.change(tx, old.id, ended_at=tx.now)
             if owing.expects(tx, old):

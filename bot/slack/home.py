@@ -60,6 +60,10 @@ def watching(report: Report) -> Iterator[Row]:
     yield from (_about(each, literal(each["step"])) for each in report["waits"])
 
 
+def desk(report: Report) -> Iterator[Row]:
+    yield from (_about(each, literal(each["step"])) for each in report["desk"])
+
+
 def outages(report: Report) -> Iterator[Row]:
     yield from (_outage(each) for each in report["outages"] if not _unanswered(each))
     for each in report["silences"]:
@@ -80,6 +84,7 @@ SECTIONS = {
     "Tasks": board,
     "Workers": workers,
     "Watching": watching,
+    "At the desk": desk,
     "Outages": outages,
     "Spend": spend,
 }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ...queue import decisions, inbox, outages, outbox, watched
+from ...queue import decisions, desks, inbox, outages, outbox, watched
 from ...queue.outages import Failure
 from ...queue.store import Tx
 from .. import notes
@@ -25,6 +25,7 @@ class Queue:
         # Behind a turn that the agent has taken, a decision or an outage, it is not stuck.
         working = {each.conversation_id for each in inbox.backlog(tx, "confirmed")}
         working |= {each.conversation_id for each in decisions.all_open(tx) if each.blocking}
+        working |= {each.conversation_id for each in desks.all_attached(tx)}
         messages = sum(
             each.count
             for each in inbox.backlog(tx, "queued", "sent")

@@ -18,6 +18,7 @@ from ..policy import MINUTE, OutagePolicy
 # The causes that only a probe can tell to be over, by how far on the way to an answer each lies:
 # a failure proves that everything before it works. Any other cause is checked at each review.
 PROBED: Mapping[str, int] = {
+    "host": -1,
     "spawn": 0,
     "model": 1,
     "login": 2,

@@ -17,13 +17,14 @@ from . import pages, rules
 SLACK = "@slack"  # Like an agent's name, it stands for something that work needs.
 
 _BEFALLS = {
+    "host": "cannot reach its terminals",
     "spawn": "cannot start",
     "model": "cannot reach the model",
     "login": "cannot log in",
     "limit": "hit a usage limit",
     "credit": "ran out of credit",
 }
-WAITS_FOR_A_PERSON = ("login", "limit", "credit", "cap")
+WAITS_FOR_A_PERSON = ("host", "login", "limit", "credit", "cap")
 RESUME_AT_ONCE, RESUME_EVERY = 3, 1.0
 
 
@@ -35,7 +36,7 @@ class Outages:
 
     def failure(self, agent: str, trouble: Trouble) -> Failure:
         """An agent's trouble, which it shares with all who share its account."""
-        scope = agent if trouble.cause == "spawn" else self.agents[agent].account
+        scope = self._scope(agent, trouble.cause)
         names = ", ".join(map(code, self._sharing(trouble.cause, scope)))
         return Failure(
             cause=trouble.cause,
@@ -142,8 +143,11 @@ class Outages:
     def _sharing(self, cause: str, scope: str) -> list[str]:
         if cause not in _BEFALLS:
             return list(self.agents) if cause == "cap" else []
-        by_name = cause == "spawn"
-        return [n for n, each in self.agents.items() if scope == (n if by_name else each.account)]
+        return [name for name in self.agents if scope == self._scope(name, cause)]
+
+    def _scope(self, name: str, cause: str) -> str:
+        agent = self.agents[name]
+        return {"spawn": name, "host": agent.host}.get(cause, agent.account)
 
     def _put_off(self, tx: Tx, outage: Outage) -> Outage:
         at = rules.next_try(outage, tx.now, self.policy)

@@ -49,7 +49,7 @@ async def says(desk, text, thread, **more):
 
 
 async def session_is_lost(desk):
-    order = await desk.plan()
+    order = await desk.run(desk.bot.planner.plan, 1, None)
     assert isinstance(order, Recover) and order.undecided
     denied = Result(frozenset(), "answered", "I was not allowed to.")
     await desk.settle(desk.order, Record("taken", denied), undecided=True)

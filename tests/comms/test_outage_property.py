@@ -73,7 +73,9 @@ async def test_each_outage_has_one_page_and_one_recovery(steps):
     ):
         for step, seconds in [*steps, ("mend", PROBE_EVERY + HEALTHY_AFTER)]:
             # Each step gets new rules, which know only what the store does.
-            tracking = Outages({"main": SimpleNamespace(account="one")}, policy, DeliveryPolicy())
+            tracking = Outages(
+                {"main": SimpleNamespace(account="one", host="")}, policy, DeliveryPolicy()
+            )
             if step == "fail":
                 if world.broken_since is None:
                     world.broken_since = world.now

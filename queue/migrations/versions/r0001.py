@@ -55,6 +55,7 @@ def upgrade() -> None:
         sa.Column("stopping", sa.Boolean(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.Column("desk", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
@@ -70,7 +71,7 @@ def upgrade() -> None:
     op.create_index(
         "one_conversation",
         "conversations",
-        ["channel", "thread", "agent"],
+        ["channel", "thread", "agent", "desk"],
         unique=True,
         sqlite_where=sa.text("ended_at IS NULL AND NOT worker"),
         postgresql_where=sa.text("ended_at IS NULL AND NOT worker"),
@@ -123,6 +124,36 @@ def upgrade() -> None:
         sa.Column("until", sa.Double(), nullable=False),
         sa.Column("author", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("pattern"),
+    )
+    op.create_table(
+        "attached",
+        sa.Column("conversation_id", sa.Integer(), nullable=False),
+        sa.Column("marker", sa.Text(), nullable=False),
+        sa.Column("handle", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("ready", sa.Boolean(), nullable=False),
+        sa.Column("recalled", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+        ),
+        sa.PrimaryKeyConstraint("conversation_id"),
+    )
+    op.create_table(
+        "desks",
+        sa.Column("marker", sa.Text(), nullable=False),
+        sa.Column("conversation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("program", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+        ),
+        sa.PrimaryKeyConstraint("marker"),
+        sa.UniqueConstraint("conversation_id"),
     )
     op.create_table(
         "drives",
@@ -475,8 +506,7 @@ def upgrade() -> None:
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("marker", sa.Text(), nullable=False),
         sa.Column("memory", sa.Text(), nullable=False),
-        sa.Column("pid", sa.Integer(), nullable=False),
-        sa.Column("pid_started", sa.Double(), nullable=False),
+        sa.Column("handle", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("lease_until", sa.Double(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),

@@ -1,0 +1,66 @@
+"""The bot's side of `wakeline attach`, and Take over."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+from ...comms.body import code, literal
+from ...queue import conversations, desks, ledger
+from ...queue.conversations import Conversation
+from ...queue.store import Tx
+from .ask import Ask, Reply, Unclear
+
+
+class Attach(BaseModel):
+    """It is sent again and again, to hear when the conversation is ready, and that it still is."""
+
+    conversation: str = ""  # The latest, if none is named.
+    agents: list[str]  # Those whose memories the caller can open.
+    marker: str = Field(min_length=1)
+    handle: str = Field(pattern=r"^\d+-[\d.]+$")
+    first: bool
+
+
+def attach(tx: Tx, asked: Attach) -> Reply:
+    try:
+        conversation = _named(tx, asked.conversation) or conversations.latest(tx, asked.agents)
+    except Unclear as error:
+        return Reply(str(error), ok=False)
+    if conversation is None:
+        return Reply("There is no conversation to attach: begin one in Slack.", ok=False)
+    ref, held = conversation.ref, desks.attached_to(tx, conversation.id)
+    if not asked.first and (held is None or held.marker != asked.marker or held.recalled):
+        return Reply(f"{ref} was taken over from Slack.", ok=False)
+    if conversation.agent not in asked.agents or conversation.worker:
+        who = "a worker" if conversation.worker else code(conversation.agent)
+        why = f"{ref} is with {who}, which cannot be opened in a terminal."
+        return Reply(why, ok=False)
+    if conversation.memory is None:
+        return Reply(f"{ref} has no memory to open: wait for its first answer.", ok=False)
+    if held and held.marker != asked.marker:
+        return Reply(f"{ref} is open in another terminal: leave it there first.", ok=False)
+    if held is None:
+        desks.attach(tx, desks.Attached(conversation.id, asked.marker, asked.handle, tx.now))
+        ledger.record(tx, ref, "attached in a terminal", conversation.id)
+    about = {
+        name: getattr(conversation, name)
+        for name in ("agent", "memory", "mode", "model", "workspace")
+    }
+    return Reply(literal(conversation.title), {"ref": ref, "ready": held and held.ready, **about})
+
+
+def takeover(tx: Tx, ask: Ask) -> Reply:
+    if not (conversation := _named(tx, ask.said.text) or ask.here):
+        raise Unclear("Say which: `takeover c12`. `status` lists what is attached.")
+    if not (held := desks.attached_to(tx, conversation.id)):
+        return Reply(f"{conversation.ref} is not open in a terminal.")
+    desks.change(tx, held, recalled=True)
+    return Reply(f"Closing {conversation.ref} in the terminal. It goes on here.")
+
+
+def _named(tx: Tx, word: str) -> Conversation | None:
+    if not word:
+        return None
+    if re.fullmatch(r"c\d{1,9}", word) and (found := conversations.find(tx, int(word[1:]))):
+        return found
+    raise Unclear(f"There is no conversation {code(word)}. `!why` in its thread gives its name.")
