@@ -1,6 +1,5 @@
 """An agent's tool calls: how they are put to people, and which need not be."""
 
-import difflib
 import hashlib
 import json
 import shlex
@@ -11,6 +10,7 @@ from uuid import uuid4
 
 from ..presets import fits
 from ..session import Asked, Verdict
+from ..unified import unified
 from .child import Json
 from .launch import Launch
 
@@ -38,8 +38,9 @@ class Call:
     def hear(self, update: Json) -> None:
         before = self._input.get("command")
         self._said |= {key: value for key, value in update.items() if value is not None}
+        after = self._input.get("command")
         with suppress(ValueError):  # Codex asks about a command in one more layer of quotes.
-            if shlex.split(str(self._input.get("command"))) == [before]:
+            if before and after != before and shlex.split(str(after)) == [before]:
                 self._said["rawInput"] = self._input | {"command": before}
 
     @property
@@ -173,7 +174,8 @@ class Call:
     def _diff(self, change: Json) -> list[str]:
         name = self._name((self._cwd / change["path"]).resolve())
         old, new = ((change.get(key) or "").splitlines() for key in ("oldText", "newText"))
-        return list(difflib.unified_diff(old, new, name, name, lineterm="")) or [f"+++ {name}"]
+        lines = [line.removesuffix("\n") for line in unified(old, new, name, name)]
+        return lines or [f"+++ {name}"]
 
 
 def _within(path: Path, place: Path) -> bool:

@@ -1,9 +1,9 @@
 """What an Edit or a Write would do to a file."""
 
-import difflib
 import io
 from pathlib import Path
 
+from ..unified import unified
 from .turn import Json
 
 _LARGEST = 256 * 2**10
@@ -21,7 +21,7 @@ def diff(path: Path, name: Path, change: Json, private: tuple[Path, ...]) -> str
     after = _changed(before, change)
     if after is None or len(after) > _LARGEST:
         return None
-    lines = difflib.unified_diff(
+    lines = unified(
         _lines(before), _lines(after), str("a" / name) if exists else "/dev/null", str("b" / name)
     )
     ended = (x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
