@@ -14,7 +14,15 @@ from .paths import NotRunning, UserError, socket_file
 
 PATIENCE = 30.0
 
-_MARKUP = re.compile(r"\\([\\`*_\[\]~|])|\[((?:\\.|[^]\\])*)\]\(\S+\)|\*\*")
+_MARKUP = re.compile(
+    r"""
+      \\(?P<escaped>[\\`*_\[\]~|])
+    | (?P<code>(?P<ticks>`{1,8}+)(?!`).+?(?<!`)(?P=ticks)(?!`) | `++)
+    | \[(?P<label>(?:\\.|[^][\\])*+)\]\([^\s()]++\)
+    | \*\*
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -53,10 +61,10 @@ def conclude(reply: dict[str, Any], as_json: bool) -> NoReturn:
 
 
 def for_terminal(markdown: str) -> str:
-    """The bot's own Markdown as plain text, in which no title can move the cursor."""
+    """Markdown as plain text, with its code untouched, in which nothing can move the cursor."""
 
     def plain(match: re.Match[str]) -> str:
-        return match[1] or _MARKUP.sub(plain, match[2] or "")
+        return match["escaped"] or match["code"] or _MARKUP.sub(plain, match["label"] or "")
 
     return harmless(_MARKUP.sub(plain, markdown))
 

@@ -57,6 +57,13 @@ def test_a_title_cannot_control_the_terminal():
     assert shown == "Working\n- a_b \ufffd[2J (main, c1)"
 
 
+@pytest.mark.parametrize(
+    "text", ["`ls **/*.py`", "```\nf(**kw) \\* [a](b)\n```", pytest.param("[" * 10**5, id="[[[")]
+)
+def test_a_terminal_shows_code_and_stray_brackets_as_they_are(text):
+    assert for_terminal(f"**a** {text}") == f"a {text}"
+
+
 async def test_a_command_is_carried_out_once_however_often_it_is_seen(desk):
     desk.mention("status")
     await desk.push()
