@@ -32,6 +32,13 @@ class InDoubt(StoreError):
     committed = False
 
 
+def well_formed(text: str) -> str:
+    """JSON can carry half a surrogate pair, as when an agent cuts an emoji in two. UTF-8 cannot."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
 class Database(Protocol):
     shared: bool  # Other nodes may be using it.
 

@@ -23,7 +23,7 @@ from sqlalchemy import Connection, NullPool, create_engine, event, inspect
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from . import migrations, tables
-from .database import InDoubt, Notices, StoreError, Work
+from .database import InDoubt, Notices, StoreError, Work, well_formed
 
 log = logging.getLogger(__name__)
 
@@ -222,7 +222,7 @@ class _WithoutNul(StrDumperUnknown):
     """People can type, and programs print, the one character that PostgreSQL's text cannot hold."""
 
     def dump(self, obj: str) -> Buffer | None:
-        return super().dump(obj.replace("\0", "\ufffd"))
+        return super().dump(well_formed(obj).replace("\0", "\ufffd"))
 
 
 @contextmanager

@@ -6,13 +6,14 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, NullPool, create_engine
+from sqlalchemy import URL, Connection, NullPool, create_engine, event
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from . import datafile, migrations
-from .database import Notices, StoreError, Work
+from .database import Notices, StoreError, Work, well_formed
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +113,7 @@ def connected(path: Path, revision: str | None) -> Iterator[Connection]:
         hide_parameters=True,  # They would put people's messages into the log.
         poolclass=NullPool,
     )
+    event.listen(engine, "do_execute", _execute)
     with engine.connect() as connection:
         _set(connection, "journal_mode = WAL", "synchronous = FULL")
         if revision != migrations.revisions()[-1]:
@@ -119,6 +121,14 @@ def connected(path: Path, revision: str | None) -> Iterator[Connection]:
                 (migrations.upgrade if revision else migrations.create)(connection)
         _set(connection, "foreign_keys = ON")  # Only now: a migration drops a table to alter it.
         yield connection
+
+
+def _execute(cursor: sqlite3.Cursor, statement: str, values: Any, _: object) -> bool:
+    try:
+        cursor.execute(statement, values)
+    except UnicodeEncodeError:
+        cursor.execute(statement, [well_formed(x) if isinstance(x, str) else x for x in values])
+    return True  # It is done.
 
 
 def _set(connection: Connection, *pragmas: str) -> None:

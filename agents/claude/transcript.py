@@ -33,7 +33,7 @@ def read_past(profile: Profile, memory: str) -> Past:
             with path.open("rb", buffering=_BUFFER) as lines:
                 for row in _mentions(lines, '"cost-state"', _CHANGED_MODEL):
                     past.spent = row.get("totalCostUSD", past.spent)
-                    past.changed_model |= row["type"] != "cost-state"
+                    past.changed_model |= row.get("type") != "cost-state"
     return past
 
 
@@ -76,9 +76,9 @@ def _rows(lines: Iterable[bytes]) -> Iterator[Json]:
     for line in lines:
         try:
             row = json.loads(line)
-        except ValueError:  # Torn by a kill.
+        except (ValueError, RecursionError):  # Torn by a kill.
             continue
-        if not row.get("isSidechain"):
+        if isinstance(row, dict) and not row.get("isSidechain"):
             yield row
 
 

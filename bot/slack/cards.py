@@ -8,6 +8,7 @@ from ...comms import deciding
 from ...comms.body import clipped
 from ...comms.deciding import Answer
 from ...queue import decisions, outbox
+from ...queue.database import well_formed
 from ...queue.decisions import Decision
 from ...queue.store import Tx
 from ..masking import Mask
@@ -128,4 +129,4 @@ def _input(block: str, label: str, element: Json, optional: bool = True) -> Json
 
 
 def _plain(text: str) -> Json:
-    return {"type": "plain_text", "text": text}
+    return {"type": "plain_text", "text": well_formed(text).strip() or "…"}

@@ -25,11 +25,6 @@ def size(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
-def well_formed(text: str) -> str:
-    """Text that can be encoded: half a surrogate pair becomes the replacement character."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-
-
 def escape(text: str) -> str:
     """For a message's `text` and for mrkdwn, where these three characters are markup."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from ...queue.database import well_formed
 from . import markup
 
 # Slack cuts a message at 40,000 characters, and escaping makes one character up to five.
@@ -13,6 +14,7 @@ PEOPLES_SUBTYPES = (None, "thread_broadcast", "file_share", "me_message")
 
 Timestamp = Annotated[str, Field(pattern=r"^[0-9]{1,12}\.[0-9]{1,6}$")]
 Id = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+Text = Annotated[str, AfterValidator(well_formed), Field(max_length=LONGEST_TEXT)]
 
 
 class Edit(BaseModel):
@@ -29,7 +31,7 @@ class Shape(BaseModel):
     thread_ts: Timestamp | None = None
     user: Id | None = None
     subtype: str | None = None
-    text: Annotated[str, Field(max_length=LONGEST_TEXT)] | None = None
+    text: Text | None = None
     client_msg_id: Id | None = None
     edited: Edit | None = None
     files: list[File] | None = None

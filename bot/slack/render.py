@@ -14,7 +14,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from ...comms.body import Body, Button
-from .characters import clip, defuse, escape, size, well_formed
+from ...queue.database import well_formed
+from .characters import clip, defuse, escape, size
 from .split import Chunk, split_markdown, split_plain
 
 Part = dict[str, Any]
@@ -156,7 +157,7 @@ def closing_blocks(body: Body) -> list[Block]:
     buttons = [
         {
             "type": "button",
-            "text": _plain_text(clip(defuse(button.label), _LABEL_SIZE)),
+            "text": _plain_text(_label(button.label)),
             "action_id": f"command:{n}",
             "value": button.command,
             **({"style": button.style} if button.style else {}),
@@ -166,6 +167,10 @@ def closing_blocks(body: Body) -> list[Block]:
     for n in range(0, len(buttons), _BUTTONS_A_BLOCK):
         blocks.append({"type": "actions", "elements": buttons[n : n + _BUTTONS_A_BLOCK]})
     return blocks
+
+
+def _label(text: str) -> str:
+    return clip(defuse(well_formed(text)).strip() or _BLANK, _LABEL_SIZE)
 
 
 def _footer_elements(footer: str) -> list[Block]:

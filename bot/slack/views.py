@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from ...comms.body import Body
-from .characters import well_formed
+from ...queue.database import well_formed
 from .render import Block, closing_blocks
 
 View = dict[str, Any]

@@ -7,6 +7,7 @@ import pytest
 from wakeline.agents.claude import ClaudeAgent
 from wakeline.agents.claude.gate import Gate
 from wakeline.agents.claude.stream import Stream
+from wakeline.agents.claude.transcript import read_past
 from wakeline.agents.session import Idle, Profile, Record, Result, Taken
 
 OURS = frozenset({"ours"})
@@ -75,6 +76,12 @@ async def test_a_transcript_torn_at_any_byte_never_says_more_than_it_holds(agent
         records.append(await agent.record("memory", "ours"))
     absent, taken = [Record("absent")] * len(first), [Record("taken")] * (len(second) + 1)
     assert records == [*absent, *taken, ANSWERED]
+
+
+def test_a_line_that_is_no_row_does_not_keep_a_memory_from_being_resumed(agent, transcript):
+    cost = json.dumps({"type": "cost-state", "totalCostUSD": 2})
+    transcript.write_text("\n".join(['"cost-state"', "[" * 5000 + cost, cost]))
+    assert read_past(agent.profile, "memory").spent == 2
 
 
 async def test_no_transcript_is_absent(agent):
