@@ -1,5 +1,6 @@
 """What wakeline asks of an agent, whoever makes it. Vendor types stop at the adapters."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,6 +92,12 @@ class Asked:
     call: str = ""  # Equal for two requests only if they would do the very same.
     rule: str | None = None  # The narrow kind of call that could be allowed for good, if any.
     questions: Sequence[Question] = ()
+
+
+def command_rule(command: str, folder: Path) -> str | None:
+    """One line in one folder: elsewhere, the same words do something else."""
+    place = json.dumps(str(folder), ensure_ascii=False)
+    return f"Bash({command}) in {place}" if command.splitlines() == [command] else None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Literal
 from uuid import uuid4
 
 from ..presets import fits
-from ..session import Asked, Verdict
+from ..session import Asked, Verdict, command_rule
 from ..unified import unified
 from .child import Json
 from .launch import Launch
@@ -96,7 +96,7 @@ class Call:
         elif self._command:
             title, language = "run a command", "bash"
             shown = "\n".join([self._command, *(f"# {line}" for line in self._circumstances)])
-            rule = f"Bash({shown})" if shown.splitlines() == [shown] else None
+            rule = command_rule(shown, self._cwd)
         else:
             title, language = f"use {self._subject}", "json"
             whole = self._said.get("rawInput") or [self._title, *self._texts]

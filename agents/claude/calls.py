@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..session import Asked, Profile, Question, Verdict
+from ..session import Asked, Profile, Question, Verdict, command_rule
 from .diffs import diff
 from .setup import config_dir
 from .turn import Json, one_line
@@ -110,7 +110,6 @@ def _command(asked: str, arguments: Json, folder: Path, profile: Profile) -> Ask
     notes = [_BASH_NOTES.get(key) or f"{key}: {json.dumps(manner[key])}" for key in manner]
     if folder != profile.cwd.resolve():  # An earlier `cd` lasts.
         notes.append(f"Runs in {json.dumps(str(folder), ensure_ascii=False)}.")
-    narrow = command.splitlines() == [command] and _UNSANDBOXED not in manner
     return Asked(
         asked,
         "permission",
@@ -118,7 +117,7 @@ def _command(asked: str, arguments: Json, folder: Path, profile: Profile) -> Ask
         shown="".join(f"# {note}\n" for note in notes) + command,
         language="bash",
         call=_call("Bash", command, manner, str(folder)),
-        rule=f"Bash({command})" if narrow else None,
+        rule=None if _UNSANDBOXED in manner else command_rule(command, folder),
     )
 
 

@@ -243,7 +243,7 @@ def test_a_command_is_shown_with_all_that_bears_on_it(tmp_path):
         return call(tmp_path, kind="execute", rawInput={"command": "ls", **given}).asked()
 
     here, there = asked(cwd=str(tmp_path)), asked(cwd="/etc")
-    assert (here.shown, here.rule) == ("ls", "Bash(ls)")
+    assert (here.shown, here.rule) == ("ls", f'Bash(ls) in "{tmp_path.resolve()}"')
     assert (there.shown, there.rule) == ("ls\n# cwd: /etc", None)
     assert here.call != there.call
 

@@ -41,7 +41,8 @@ async def test_a_command_waits_runs_once_if_allowed_and_never_if_denied(claude):
     await talk.begin("go")
     asked = await talk.next()
     assert (asked.kind, asked.title, asked.language) == ("permission", "run a command", "bash")
-    assert (asked.shown, asked.rule) == ("echo ran >> log", "Bash(echo ran >> log)")
+    assert asked.shown == "echo ran >> log"
+    assert asked.rule == f'Bash(echo ran >> log) in "{claude.cwd.resolve()}"'
     assert talk.session.busy
     assert not (claude.cwd / "log").exists()
     talk.session.decide(asked.id, Verdict(True))
@@ -71,7 +72,7 @@ async def test_a_command_is_shown_with_the_folder_that_the_shell_has_moved_to(cl
     await talk.begin("go")
     first, second = await talk.decide(False), await talk.decide(False)
     assert second.shown == f'# Runs in "{claude.cwd.resolve()}/sub".\necho ran >> log'
-    assert first.call != second.call
+    assert first.call != second.call and first.rule != second.rule
 
 
 async def test_a_subagent_asks_too_and_its_work_is_one_step(claude):
@@ -270,7 +271,7 @@ def described(tool, cwd=Path("/work"), private=(), **arguments):
             "Bash",
             {"command": "a", "run_in_background": True},
             "# Runs in the background.\na",
-            "Bash(a)",
+            'Bash(a) in "/work"',
         ),
         (
             "Bash",
@@ -278,7 +279,7 @@ def described(tool, cwd=Path("/work"), private=(), **arguments):
             "# Runs outside the sandbox.\na",
             None,
         ),
-        ("Bash", {"command": "a", "novel": "x\ny"}, '# novel: "x\\ny"\na', "Bash(a)"),
+        ("Bash", {"command": "a", "novel": "x\ny"}, '# novel: "x\\ny"\na', 'Bash(a) in "/work"'),
         ("WebFetch", {"url": "https://A.test/x"}, "https://A.test/x", "WebFetch(a.test)"),
         ("WebFetch", {"url": "https://a.test\\@b.test"}, "https://a.test\\@b.test", None),
         ("mcp__db__drop", {"table": "é"}, '{\n  "table": "é"\n}', "mcp__db__drop"),
