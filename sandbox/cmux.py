@@ -152,8 +152,9 @@ class Cmux:
         surface = Surface(str(uuid4()).upper(), str(uuid4()).upper())
         names = (f"-eCMUX_WORKSPACE_ID={surface.workspace}", f"-eCMUX_SURFACE_ID={surface.id}")
         window = ("-dP", "-F", "#{pane_id}", "-x", "120", "-y", "40")
-        shell = ("env", "-uTMUX", "-uTMUX_PANE", f"CMUX_SOCKET_PATH={self.socket}", "sh", "-c")
-        surface.pane = (await self.tmux("new-session", *window, *names, *shell, command)).strip()
+        shell = ("env", "-uTMUX", "-uTMUX_PANE", f"CMUX_SOCKET_PATH={self.socket}", "bash", "-c")
+        run = f"exec -l {command}"  # As in builds that wrap it in no login shell.
+        surface.pane = (await self.tmux("new-session", *window, *names, *shell, run)).strip()
         self.surfaces.append(surface)
         return {"workspace_id": surface.workspace, "surface_id": surface.id}
 

@@ -44,7 +44,8 @@ class Cmux:
         created = await self._call(
             "workspace.create",
             title=title,
-            initial_command=f"exec {shlex.join(command)}",
+            # Older builds put `exec -l` before it, under which Python cannot find its own files.
+            initial_command=shlex.join(["/usr/bin/env", *command]),
             focus=False,
         )
         self._undrawn.add(_text(created, "surface_id"))
