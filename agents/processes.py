@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import psutil
@@ -56,6 +57,9 @@ class Local:
 
     async def clear(self, *markers: str) -> None:
         await clear(*markers)
+
+    async def may_read(self, path: Path) -> bool:
+        return True
 
 
 class Piped:

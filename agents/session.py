@@ -265,6 +265,9 @@ class Agent(Protocol):
     async def probe(self) -> Trouble | None:
         """Find out, as cheaply as can be, whether a turn would reach the model."""
 
+    async def may_read(self, path: Path) -> bool:
+        """Whether its own rules let it read that file unasked, where they can be known."""
+
     async def record(self, memory: str, delivery: str) -> Record:
         """Read what became of a delivery, once the session that was sent it is gone."""
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from pathlib import Path
 from uuid import uuid4
 
 from claude_agent_sdk import ClaudeAgentOptions
@@ -78,6 +79,19 @@ class ClaudeAgent(Local):
         if event.outcome == "failed":
             return event.trouble or cannot_reach(event.text)
         return None  # Even a refusal came from the model.
+
+    async def may_read(self, path: Path) -> bool:
+        """Only Claude Code can tell what the rules in all its layers of settings add up to."""
+        child = Child(for_probe(self.profile, f"probe-{uuid4()}"))
+        try:
+            await child.start()
+            try:
+                await child.control("read_file", path=str(path), max_bytes=1)
+            finally:
+                await child.stop()
+        except ChildProcessError:
+            return False
+        return True
 
     async def record(self, memory: str, delivery: str) -> Record:
         return await asyncio.to_thread(read_record, self.profile, memory, delivery)

@@ -103,6 +103,13 @@ class TerminalAgent(processes.Local):
             return failure.trouble
         return await self._dialect.probe(self.profile, self.tools)
 
+    async def may_read(self, path: Path) -> bool:
+        if self._dialect is not CLAUDE:
+            return True
+        from ..claude.agent import ClaudeAgent  # It loads the SDK.
+
+        return await ClaudeAgent(self.profile, self.tools).may_read(path)
+
     async def record(self, memory: str, delivery: str) -> Record:
         def read() -> Record:
             try:

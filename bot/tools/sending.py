@@ -38,13 +38,17 @@ class Sending:
         report. Hidden files and folders cannot be sent."""
         workspace = self.roster.folder(conversation)
         try:
-            copy = await asyncio.to_thread(self._snapshot, workspace, given.path)
+            content = await asyncio.to_thread(self._read, workspace, given.path)
+            agent, path = self.roster.of(conversation), workspace / given.path
+            if not (agent and await agent.may_read(path)):
+                raise workspaces.OffLimits("your permission rules do not let you read it unasked")
+            copy = await asyncio.to_thread(self.shelf.keep, self.mask(path.resolve().name), content)
         except (workspaces.OffLimits, OSError) as error:
             raise ToolError(f"{given.path} was not sent: {error}.") from error
         await self.store.run(_queue, conversation, Body(given.comment, file=str(copy)))
         return "It will be posted in the thread, ahead of your answer."
 
-    def _snapshot(self, workspace: Path, path: str) -> Path:
+    def _read(self, workspace: Path, path: str) -> bytes:
         largest = self.shelf.policy.largest
         content = workspaces.read(workspace, path, [*self.private, self.shelf.root], largest + 1)
         if len(content) > largest:
@@ -54,7 +58,7 @@ class Sending:
         if b"\0" not in content:  # Text, whose bytes survive this even if it is not UTF-8.
             text = self.mask(content.decode(errors="surrogateescape"))
             content = text.encode(errors="surrogateescape")
-        return self.shelf.keep(self.mask((workspace / path).resolve().name), content)
+        return content
 
 
 def _queue(tx: Tx, conversation: Conversation, body: Body) -> None:

@@ -1,6 +1,8 @@
 """The `send_file` tool, from the workspace to the thread."""
 
+import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +87,25 @@ async def test_what_may_not_be_sent_is_refused_with_the_reason(desk, rig, send, 
             with pytest.raises(ToolError, match=reason):
                 await send(path)
     assert await desk.post_step() == 0
+
+
+async def test_what_the_users_own_rules_keep_from_the_agent_is_not_sent(desk, rig, send):
+    layers = {
+        Path(rig.env["CLAUDE_CONFIG_DIR"], "settings.json"): {"deny": ["Read(**/*.pem)"]},
+        rig.folder / ".claude/settings.local.json": {"ask": ["Read(./salaries)"]},
+        rig.folder / ".claude/settings.json": {"deny": ["Read(./plans)"]},
+    }
+    for file, rules in layers.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps({"permissions": rules}))
+    (rig.folder / "link").symlink_to("key.pem")
+    for name in ("link", "salaries", "plans"):
+        (rig.folder / name).write_text("private")
+        with pytest.raises(ToolError, match="permission rules"):
+            await send(name)
+    assert await desk.post_step() == 0
+    await send("a.log")
+    assert (await shared(desk)).content == b"first" and rig.model.requests == []
 
 
 def test_a_link_that_is_put_in_after_the_check_is_not_followed(tmp_path, monkeypatch):
