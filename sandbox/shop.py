@@ -1,7 +1,10 @@
 """The demo's sample project, and a scripted model that knows a few things about it."""
 
 import asyncio
+import os
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 from .script import Reply, Request, Tool
@@ -71,7 +74,7 @@ And you are welcome to get in the way:
 
 - Send something with the word **slowly**, and kill the bot while I think.
 - Switch on a fault, send a message, and switch the fault off again.
-- Ask `/agentstatus` what is waiting.
+- Ask `/agentstatus` what is waiting, or say `!diff` to see what I have changed.
 
 For real answers, run `wakeline demo --live`.
 """
@@ -94,12 +97,7 @@ _CHORES = [
     {"id": "prices", "title": "Check the prices", "priority": "high"},
 ]
 SLOWLY, AUDIT = 10.0, 120.0
-
-# One teal pixel.
-PNG = bytes.fromhex(
-    "89504e470d0a1a0a0000000d4948445200000001000000010802000000907753de0000"
-    "000c49444154789c63e0ee6a050001be011bb642b5970000000049454e44ae426082"
-)
+PNG = Path(__file__).with_name("checkout.png")
 
 
 class Shop:
@@ -116,6 +114,11 @@ class Shop:
 
     def lay_out(self) -> None:
         self.cart.write_text(CART)
+        if shutil.which("git"):  # So that `diff` and `isolate` have something to show.
+            git = ("git", "-c", "user.name=Shop", "-c", "user.email=shop@example.com")
+            apart = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+            for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Add the cart"]):
+                subprocess.run([*git, *step], cwd=self.cart.parent, env=apart, check=True)
 
     async def __call__(self, request: Request) -> Reply:
         await self.may_answer.wait()

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from .rig import Rig
 from .shop import Shop
-from .slack import ONCALL
+from .slack import ONCALL, YOU
 from .slack.wire import Json
 
 T = TypeVar("T")
@@ -56,9 +56,9 @@ class Stage:
     def show(self, post: Json) -> None:
         """Print one of the bot's posts, without its footer and buttons."""
         blocks = [block for block in post["blocks"] if block["type"] not in ("context", "actions")]
-        text = harmless(html.unescape(self.rig.slack.text_of({"blocks": blocks})))
+        text = self.rig.slack.text_of({"blocks": blocks}).replace(f"<@{YOU}>", "@you")
         title = f"wakeline in #{self.rig.slack.channel(post['channel']).name}"
-        body = Markdown(text, code_theme="ansi_dark", hyperlinks=False)
+        body = Markdown(harmless(html.unescape(text)), code_theme="ansi_dark", hyperlinks=False)
         self._print(Panel(body, title=title, title_align="left", border_style="dim"))
 
     async def until(self, seen: Callable[[], T | None], what: str) -> T:

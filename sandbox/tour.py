@@ -11,6 +11,7 @@ from .stage import Stage
 SETTINGS = {
     "outage": {"page_after": "3s", "healthy_after": "3s", "probe_every": "2s"},
     "progress": {"after": "5s", "every": "2s"},
+    "workers": {"worktrees": "never"},  # An offer would be a second post, if you join in early.
 }
 
 
@@ -66,8 +67,8 @@ async def permission(stage: Stage) -> None:
 
 async def files(stage: Stage) -> None:
     slack, model = stage.rig.slack, stage.rig.model
-    stage.tell(f"you: @wakeline {PICTURE} [checkout.png]", "cyan")
-    message = slack.share("checkout.png", PNG, f"<@{BOT}> {PICTURE}")
+    stage.tell(f"you: @wakeline {PICTURE} [{PNG.name}]", "cyan")
+    message = slack.share(PNG.name, PNG.read_bytes(), f"<@{BOT}> {PICTURE}")
     *before, answer = await stage.replies(message)
     stage.show(answer)
     stage.check(any(each.images for each in model.requests), "The model got it as an image.")
