@@ -20,13 +20,15 @@ def backup(
 ) -> None:
     """Copy the store, whether or not the bot is running, and print where to."""
     from ..queue import datafile
+    from .terminal import working
 
     if to and (to.exists() or not to.parent.is_dir()):
         raise UserError(f"cannot make {to}: name a new file, in a folder that exists")
-    with _store(config) as store:
+    with working("Backing up"), _store(config) as store:
         if not datafile.revision(store, thorough=True, cure="restore an earlier backup"):
             raise UserError(f"there is no store at {store} to back up: check store.url")
-        typer.echo(client.harmless(str(datafile.back_up(store, to))))
+        made = datafile.back_up(store, to)
+    typer.echo(client.harmless(str(made)))
 
 
 def restore(
@@ -37,8 +39,11 @@ def restore(
     from ..comms.body import counted
     from ..comms.waiting import next_run
     from ..queue import restoring
+    from .terminal import working
 
-    with _store(config) as store:
+    if running := client.process(paths.settings_file(config)):
+        raise UserError(f"the bot is running, as process {running['pid']}: stop it first")
+    with working("Restoring"), _store(config) as store:
         done = restoring.restore(file, store, next_run)
     closed = ", ".join(counted(number, what) for what, number in done.closed.items() if number)
     lines = [

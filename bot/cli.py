@@ -11,7 +11,7 @@ from .backups import backup, restore
 from .options import AsJson, Config
 from .paths import UserError
 from .service.commands import reload, service
-from .setup.commands import doctor, init
+from .setup.commands import doctor, init, set_up
 from .verbs import VERBS, Verb
 from .watching import watch
 
@@ -49,8 +49,8 @@ def _options(
 @app.command()
 def run(config: Config = None) -> None:
     """Run the bot until it is interrupted. With no settings, it starts with `init`."""
-    if config is None and not paths.settings_place(None).exists() and sys.stdin.isatty():
-        init()
+    if not (place := paths.settings_place(config)).exists() and not config and sys.stdin.isatty():
+        set_up(place, guided=True)
     settings = paths.settings_file(config)
     from .run import run
 
@@ -140,6 +140,12 @@ def uninstall(agent: Whose = "claude") -> None:
     typer.echo(desk.hooks(None, agent))
 
 
+@app.command("help")
+def _help(verb: Annotated[str, typer.Argument(metavar="VERB", hidden=True)] = "") -> None:
+    """Show this list, or a verb's options and examples."""
+    app([*verb.split(), "--help"], prog_name="wakeline")
+
+
 def _call(config: Path | None, as_json: bool, route: str, **body: object) -> None:
     reply = client.post(paths.socket_file(paths.settings_file(config)), route, body)
     client.conclude(reply, as_json)
@@ -158,7 +164,7 @@ def _add_verb(name: str, verb: Verb) -> None:
 
 
 for _name, _verb in VERBS.items():
-    if _name != "status":
+    if _name not in ("status", "help"):
         _add_verb(_name, _verb)
 
 

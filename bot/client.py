@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import typer
 
 from .paths import NotRunning, UserError, socket_file
+from .verbs import VERBS
 
 PATIENCE = 30.0
 
@@ -23,6 +24,8 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# How a reply spells a verb for Slack. A shell would take it for a command from its history.
+_BANG = re.compile(rf"(?<![\\\w])`!(?=({'|'.join(VERBS)})\b)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -53,7 +56,9 @@ def process(settings: Path) -> dict[str, Any] | None:
 
 
 def conclude(reply: dict[str, Any], as_json: bool) -> NoReturn:
-    text = json.dumps(reply, indent=2) if as_json else for_terminal(reply["text"])
+    # Only a refusal is sure to be all the bot's own words.
+    said = reply["text"] if reply["ok"] else _BANG.sub("`wakeline ", reply["text"])
+    text = json.dumps(reply, indent=2) if as_json else for_terminal(said)
     if "patch" in reply and not as_json:
         text += f"\n\n{harmless(reply['patch']).rstrip()}"
     typer.echo(text, err=not (reply["ok"] or as_json))

@@ -89,5 +89,3 @@ def configure(mask: Mask, settings: LogSettings) -> None:
     ours = logging.getLogger("wakeline")
     ours.setLevel(logging.INFO)
     sys.excepthook = lambda kind, error, trace: ours.critical("wakeline crashed", exc_info=error)
-    # Bolt warns that we authorise requests ourselves, and quotes whole payloads when it does warn.
-    logging.getLogger("slack_bolt").setLevel(logging.ERROR)

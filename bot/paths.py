@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 from pathlib import Path
 
 from platformdirs import user_config_path
@@ -21,8 +22,17 @@ def settings_place(given: Path | None) -> Path:
     """Where the settings are, or else where they should go."""
     if given:
         return Path(os.path.expanduser(given)).resolve()  # noqa: PTH111 (pathlib's can raise)
-    near = Path("wakeline.toml")
-    return (near if near.is_file() else user_config_path("wakeline") / near).resolve()
+    return near.resolve() if (near := Path("wakeline.toml")).is_file() else usual_settings()
+
+
+def usual_settings() -> Path:
+    return (user_config_path("wakeline") / "wakeline.toml").resolve()
+
+
+def command(verb: str, settings: Path) -> str:
+    """What to type here, to give a verb to the bot that runs on these settings."""
+    config = [] if settings == settings_place(None) else ["--config", str(settings)]
+    return f"wakeline {verb} {shlex.join(config)}".rstrip()
 
 
 def settings_file(given: Path | None) -> Path:

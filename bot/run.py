@@ -65,6 +65,7 @@ def _end_on_signals(systemd: Systemd) -> None:
 
     def end() -> None:
         if not main.cancelling():  # A second signal would cut the clearing up short.
+            log.info("wakeline is stopping")
             systemd.tell("STOPPING=1")
             main.cancel()
 

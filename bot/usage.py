@@ -27,7 +27,7 @@ GROUPS: dict[str, dict[str, tuple[str, ...]]] = {
         "why": ("c12",),
         "diff": ("c12",),
         "spend": ("", "25"),
-        "help": (),
+        "help": ("wake",),
     },
     "Steer a conversation": {
         "wake": ('"run the tests"', "all"),

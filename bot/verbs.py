@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ VERBS: Mapping[str, Verb] = {
     "workers": Verb("List the workers, or read one's whole answer", "[c12]"),
     "isolate": Verb("Give a conversation a git worktree of its own", "[c12]"),
     "schedule": Verb(
-        "Have an agent do something later or regularly, or list that", "[WHEN [ZONE] TEXT]"
+        "Have an agent do something later or regularly, or list the schedules", "[WHEN [ZONE] TEXT]"
     ),
     "unschedule": Verb("End a schedule", "w3"),
     "brief": Verb("What finished, what needs you and what was held back", "[24h]", bare=True),
@@ -48,11 +49,11 @@ VERBS: Mapping[str, Verb] = {
     ),
     "diff": Verb("What has changed since the last commit", "[AGENT | c12]", bare=True),
     "queue": Verb("List the messages and posts that are queued or parked", bare=True),
-    "retry": Verb("Try one of those again now", "m12 | p5"),
-    "cancel": Verb("Drop one of those", "m12 | p5"),
+    "retry": Verb("Try a queued or parked message or post again now", "m12 | p5"),
+    "cancel": Verb("Drop a queued or parked message or post", "m12 | p5"),
     "ack": Verb("Acknowledge a page, or all that are open", "[o3]", bare=True),
     "oncall": Verb("See who is on call, or hand over", "[@person | @group | me]"),
-    "silence": Verb("Page for nothing, or not for one thing, for a while", "2h [NAME] | off"),
+    "silence": Verb("Hold back all pages, or those of one name, for a while", "2h [NAME] | off"),
     "help": Verb("How to talk to the bot", bare=True),
 }
 
@@ -63,6 +64,11 @@ def first_word(text: str) -> tuple[str, str]:
     """The first word in lower case, and the rest."""
     word, rest = [*text.split(maxsplit=1), "", ""][:2]
     return word.lower(), rest.strip()
+
+
+def nearest(word: str) -> str | None:
+    """The verb that a word is, or is a slip for."""
+    return next(iter(get_close_matches(word, VERBS, n=1, cutoff=0.75)), None)
 
 
 def from_slash(command: str, text: str, names: Mapping[str, str]) -> tuple[str, str]:
@@ -86,6 +92,8 @@ def from_message(
         return (verb, argument) if targeted or (VERBS[verb].bare and not rest) else None
     slash = f"/{word[1:]}"
     verb, argument = from_slash(slash, rest, names)
+    if addressed and word.startswith("!") and not rest and nearest(verb):
+        return verb, argument  # Even misspelt: "!stpo" is not for the agent.
     if verb not in VERBS or (argument and not VERBS[verb].usage):
         return None
     # "/new returns a 500" is about the user's product, and "!new release" may be for anyone.

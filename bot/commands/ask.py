@@ -12,7 +12,7 @@ from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival
 from ...queue.ledger import Entry
 from ...queue.store import Tx
-from ..verbs import first_word
+from ..verbs import first_word, nearest
 
 LINES_A_SECTION = 12
 LONGEST_DURATION = 366 * DAY
@@ -63,8 +63,8 @@ class Commands:
 
     def run(self, tx: Tx, ask: Ask) -> Reply:
         if ask.verb not in self.handlers:
-            text = f"{code(ask.verb)} is not a command. Try {listed(self.handlers)}."
-            return Reply(text, ok=False)
+            cure = f"Did you mean `{meant}`?" if (meant := nearest(ask.verb)) else "Try `help`."
+            return Reply(f"{code(ask.verb)} is not a command. {cure}", ok=False)
         try:
             return self.handlers[ask.verb](tx, ask)
         except Unclear as error:

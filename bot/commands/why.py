@@ -77,4 +77,4 @@ def _line(tx: Tx, entry: Entry) -> str:
     if ":" not in entry.subject:
         return f"{time} {entry.subject} {entry.text}{then}"
     message = inbox.find(tx, entry.subject)
-    return f"{time} message{f' {message.id}' if message else ''} {entry.text}{then}"
+    return f"{time} {f'm{message.id}' if message else 'message'} {entry.text}{then}"

@@ -94,7 +94,8 @@ class Work:
         ]
         typing = (
             f"Type them as `{slack.command} stop`, or in a thread as `!stop`. "
-            f"`{slack.status_command}` and `{slack.wake_command}` are short cuts."
+            f"`{slack.status_command}` and `{slack.wake_command}` are short cuts. "
+            "`c12` stands for a conversation that `status` lists; `m12` and `p5` are in `queue`."
         )
         text = "\n\n".join([talking, "\n".join(verbs), typing])
         return Reply(text, {"agents": agents, "verbs": list(VERBS)})

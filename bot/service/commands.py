@@ -49,7 +49,7 @@ def status(name: Name = "wakeline", as_json: AsJson = False) -> None:
     from . import install, managers
 
     found = install.status(managers.here(name))
-    lines = [f"{name} is {found['state']}."]
+    lines = [f"The service {name} is {found['state']}."]
     if found["state"] == "not installed":
         lines.append("Install it with `wakeline service install`.")
     else:

@@ -49,8 +49,9 @@ def install(manager: Manager, file: Path, *, force: bool) -> list[str]:
     notes = [f"Installed and started {manager.file}", f"Its log: {manager.log}", manager.caveat()]
     if missed:
         notes.append(
-            f"It does not get {', '.join(missed)} from this shell. If it needs them, "
-            'see "The environment" in docs/service.md.'
+            f"It does not get {', '.join(missed)} from this shell. Where they are needed, put an "
+            f"agent's in its env setting, the bot's in {secrets.FILE}, and a proxy in "
+            f"`{manager.setenv}`."
         )
     return list(filter(None, notes))
 

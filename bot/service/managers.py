@@ -57,6 +57,10 @@ class Systemd:
     def log(self) -> str:
         return f"journalctl --user -u {self.name} -f"
 
+    @property
+    def setenv(self) -> str:
+        return f"systemctl --user edit {self.name}"
+
     def definition(self, settings: Path, env: Mapping[str, str]) -> bytes:
         def command(verb: str) -> str:
             program, *rest = (*WAKELINE, verb, "--config", str(settings))
@@ -104,6 +108,7 @@ class Systemd:
 @dataclass(frozen=True)
 class Launchd:
     name: str
+    setenv = "launchctl setenv"
 
     @property
     def file(self) -> Path:

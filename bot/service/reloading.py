@@ -79,10 +79,11 @@ class Reloader:
         def reload(_: Tx, request: Request) -> Reply:
             return Reply("", sequel=partial(self._consider, bot, http, request.now))
 
-        def describe(_: Tx, __: BaseModel) -> Reply:
+        def describe(tx: Tx, _: BaseModel) -> Reply:
             facts = {
                 "pid": os.getpid(),
                 "connections": bot.socket.connections,
+                "problems": bot.metrics.health.problems(tx),
                 "reloading": self._wanted is not None,
                 "refusal": self._refusal,
             }

@@ -84,17 +84,21 @@ async def people(scene: Scene) -> str:
 
 async def process(scene: Scene) -> str:
     running = await asyncio.to_thread(client.process, scene.file)
+    # A deaf bot is for `connections` to report, so that its cure is not skipped.
+    if jam := running and running["problems"].get("jammed"):
+        raise UserError(f"it is running, but jammed ({jam}): see `wakeline status` and its log")
     return f"running, as process {running['pid']}" if running else "not running"
 
 
 async def connections(scene: Scene) -> str:
     if running := await asyncio.to_thread(client.process, scene.file):
         # A socket of our own would be handed some of its events.
-        count, when = running["connections"], " when the bot last connected"
+        count = 0 if "deaf" in running["problems"] else running["connections"]
+        when = " when the bot last connected"
     else:
         count, when = await _count_connections(scene), ""
     if not count:
-        raise UserError("the bot has not connected: see its log, and that Socket Mode is on")
+        raise UserError("the bot is not connected: see its log, and that Socket Mode is on")
     if count > 1:
         raise UserError(
             f"this app had {counted(count - 1, 'other connection')}{when}, and Slack shares its "

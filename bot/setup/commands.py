@@ -1,8 +1,10 @@
 """`wakeline init` and `wakeline doctor`. What is slow to import waits for the verb."""
 
 import json
+import os
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -35,18 +37,28 @@ def init(
     config: Config = None,
 ) -> None:
     """Set the bot up, from creating the Slack app to a first answer in your DM."""
-    from ..terminal import working
     from . import manifest
 
     if link:
         typer.echo(manifest.link())
         return
+    file, guided = paths.settings_place(config), sys.stdin.isatty() and not no_input
+    set_up(file, member, oncall_channel, repo or (), agent or (), mode, force, guided=guided)
+    typer.echo(f"To run it in this terminal:  {paths.command('run', file)}")
+    typer.echo(f"To keep it running:          {paths.command('service install', file)}")
+
+
+def set_up(file: Path, *flags: Any, guided: bool) -> None:
+    from ..terminal import working
+
     with working("Loading"):
         from .dialog import Dialog
         from .guide import Flags, Guide
 
-    flags = Flags(member, oncall_channel, repo or (), agent or (), mode, force)
-    Guide(paths.settings_place(config), flags, Dialog(sys.stdin.isatty() and not no_input)).run()
+    # The guide takes the secrets out of the environment, and `run` may yet need them.
+    environment = dict(os.environ)
+    Guide(file, Flags(*flags), Dialog(guided)).run()
+    os.environ.update(environment)
 
 
 def doctor(config: Config = None, as_json: AsJson = False) -> None:

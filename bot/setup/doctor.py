@@ -82,7 +82,8 @@ async def _examine(file: Path, given: dict[str, str]) -> AsyncIterator[Finding]:
         yield Finding("secrets", "failed", str(error))
     else:
         own, passed = found, {"secrets"}
-        yield Finding("secrets", "ok", ", ".join(own.values))
+        names = (f"{name} (environment)" if name in given else name for name in own.values)
+        yield Finding("secrets", "ok", ", ".join(names))
     async with staged(file, settings, own) as scene:
         for name, check, needs in plan(settings):
             if lacking := [each for each in needs if each not in passed]:

@@ -9,11 +9,11 @@ from tempfile import NamedTemporaryFile
 
 
 def settings(
-    member: str, oncall: str, folders: Sequence[Path], kinds: Sequence[str], mode: str
+    member: str, oncall: str, folders: Sequence[Path], kinds: Sequence[str], mode: str, store: str
 ) -> str:
     pages = f"oncall_channel = {_text(oncall)}" if oncall else '# oncall_channel = "#oncall"'
     lines = [
-        "# After an edit, run `wakeline reload`. Every setting is in docs/settings.md.",
+        "# After an edit, run `wakeline reload`. The manual's settings.md has every key.",
         "",
         "[slack]",
         f"allow = [{_text(member)}]  # These people steer agents that run as you.",
@@ -32,6 +32,8 @@ def settings(
                 f"permission_mode = {_text(mode)}",
                 "",
             ]
+    if store:
+        lines += ["[store]", f"url = {_text(f'sqlite:///{store}')}  # Beside this file.", ""]
     return "\n".join(lines)
 
 

@@ -60,6 +60,7 @@ def first_answer(file: Path, tokens: Mapping[str, str], slack: Slack, member: st
             wait(connected, "the bot did not reach Slack")
             verb("wake", PROMPT)
             wait(at_rest, "no answer came")
+            verb("new")  # Or the DM would keep this title, and the order to use no tools.
         finally:
             bot.terminate()
     for post in slack.said_to(member):

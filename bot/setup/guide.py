@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,15 +20,23 @@ from . import doctor, draft, greeting, manifest
 from .dialog import Dialog
 from .slack import Slack, unreachable
 
+# What explains a question fits 80 columns.
 CREATE = """\
 Create the Slack app. Open this link, pick your workspace, and choose Create:
 
 {link}
 
-Then, on the app's OAuth & Permissions page, choose Install, and copy the Bot User OAuth Token."""
+Then, on the app's OAuth & Permissions page, choose Install, and copy the
+Bot User OAuth Token."""
 APP_TOKEN = """\
-On the app's Basic Information page, under App-Level Tokens, choose Generate Token and Scopes.
-Give it any name and the scope connections:write."""
+On the app's Basic Information page, under App-Level Tokens, choose Generate
+Token and Scopes. Give it any name and the scope connections:write."""
+MEMBER = """\
+Only you will reach the agents. Type your Slack member id, or press Enter and
+the bot will find it from a code that you send it."""
+ONCALL = """\
+When something breaks you get one page. Name a channel that the bot is in, or
+type DM."""
 MODES = """\
 How much may an agent do unasked? For the rest, it asks you in Slack.
   ask           read
@@ -75,14 +82,15 @@ class Guide:
         self._get_tokens(stored | self._given)
         if any(stored.get(name, token) != token for name, token in self._tokens.items()):
             self._may_replace(f"the tokens in {self._private}")
-        lead = "Only you will reach the agents. Press Enter to be known by a code, or type your id."
-        member = ask("Member id", self._member, given=flags.member, lead=lead)
+        member = ask("Member id", self._member, given=flags.member, lead=MEMBER)
         oncall, folders, kinds = self._get_oncall(), self._get_folders(), self._get_kinds()
         mode = ask("Mode", _mode, given=flags.mode, default="ask", lead=MODES)
 
         before = self._private.read_text("utf-8-sig") if self._private.exists() else ""
         draft.save(self._private, draft.secrets(self._tokens, before))
-        draft.save(self._file, draft.settings(member, oncall, folders, kinds, mode))
+        # Two bots on the default store would each take the other's conversations for their own.
+        store = "" if self._file == paths.usual_settings() else f"{self._file.stem}.db"
+        draft.save(self._file, draft.settings(member, oncall, folders, kinds, mode, store))
         say(f"\nWrote {draft.short(self._file)}, and {secrets.FILE} beside it.\n")
         return member
 
@@ -102,6 +110,10 @@ class Guide:
             hidden = f"{question} ({secrets.TOKENS[name][0]}…, not shown as you paste)"
             accept = partial(self._token, name)
             self._dialog.ask(hidden, accept, given=known.get(name), lead=lead, secret=True)
+            if self._given.get(name) == self._tokens[name]:
+                say(f"{name} came from the environment.")
+            elif name in self._given:
+                say((f"Unset {name} in your shell: it wins over {secrets.FILE}.", "yellow"))
 
     def _token(self, name: str, pasted: str) -> None:
         token, (prefix, page) = secrets.tidy(pasted.removeprefix(f"{name}=")), secrets.TOKENS[name]
@@ -143,16 +155,16 @@ class Guide:
 
         joined = sorted(self._slack.channels().values())
         likely = next((f"#{name}" for name in joined if re.search("on-?call", name)), "DM")
-        lead = "When something breaks you get one page: in a channel that the bot is in, or by DM."
         given = self._flags.oncall_channel
         default = likely if self._dialog.guided else "DM"
-        return self._dialog.ask("Pages go to", accept, given=given, default=default, lead=lead)
+        return self._dialog.ask("Pages go to", accept, given=given, default=default, lead=ONCALL)
 
     def _get_folders(self) -> list[Path]:
         ask = self._dialog.ask
         if self._flags.repos:
             return [ask("Repository", self._folder, given=each) for each in self._flags.repos]
-        here = draft.short(Path.cwd()) if Path(".git").exists() else ""
+        ours = Path.cwd() == Path(__file__).resolve().parents[2]  # As under `make run`.
+        here = draft.short(Path.cwd()) if Path(".git").exists() and not ours else ""
         lead = "Where do your agents work? The first folder is the default."
         folders = [ask("Repository", self._folder, default=here, lead=lead)]
         while more := ask("Another, or Enter", lambda typed: typed and self._folder(typed)):
@@ -187,18 +199,13 @@ class Guide:
 
     def _prove(self, member: str) -> None:
         given = self._given | self._tokens
-        usual = self._file == paths.settings_place(None)
-        config = "" if usual else f" --config {shlex.quote(str(self._file))}"
         while not doctor.healthy(asyncio.run(doctor.report(self._file, given))):
             if not self._dialog.agrees("\nMend that now. Check again?", default=True):
-                raise UserError(
-                    f"the files are saved: mend that, and run `wakeline doctor{config}`"
-                )
+                again = paths.command("doctor", self._file)
+                raise UserError(f"the files are saved: mend that, and run `{again}`")
         with working("Starting the bot, and asking the agent to say hello"):
             answer = greeting.first_answer(self._file, given, self._slack, member)
         say(("\nIt works. The agent wrote in your DM:", "green"), f"\n  {answer}\n")
-        say(f"To run it in this terminal:  wakeline run{config}")
-        say(f"To keep it running:          wakeline service install{config}")
 
 
 def _mode(typed: str) -> str:

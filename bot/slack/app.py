@@ -54,9 +54,9 @@ class SlackApp:
             """Bolt's own calls auth.test first, and drops the request if that fails."""
             return AuthorizeResult(enterprise_id=None, team_id=None, bot_token=web.client.token)
 
-        self.bolt = AsyncApp(
-            client=web.client, authorize=authorize, logger=logging.getLogger("slack_bolt")
-        )
+        # Bolt warns that we authorise requests ourselves, and its other warnings quote payloads.
+        (quiet := logging.getLogger("slack_bolt")).setLevel(logging.ERROR)
+        self.bolt = AsyncApp(client=web.client, authorize=authorize, logger=quiet)
         self.bolt.command(re.compile(".*"))(self._on_command)
         self.bolt.action(re.compile("^command:"))(self._on_tap)
         self.bolt.view(cards.CALLBACK)(self._on_form)

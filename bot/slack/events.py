@@ -110,4 +110,4 @@ def from_event(event: dict[str, Any]) -> Heard | None:
 def problem(error: ValidationError) -> str:
     """What is wrong with an event, without any of its text."""
     first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"

@@ -33,6 +33,7 @@ NAMES = {"/agentstatus": "status", "/wake": "wake", "/wakeline": ""}
         ("/status returns a 500", None),
         ("/etc/hosts is wrong", None),
         ("!important", None),
+        ("!stpo", ("stpo", "")),
         ("", None),
     ],
 )
@@ -46,6 +47,11 @@ def test_which_messages_are_commands(text, expected):
 )
 def test_which_commands_need_no_mention(text, obeyed):
     assert bool(verbs.from_message(text, NAMES, [], addressed=False)) == obeyed
+
+
+async def test_a_misspelt_verb_is_pointed_out_and_reaches_no_agent(desk):
+    assert "Did you mean `stop`?" in await desk.command("!stpo", channel=DM)
+    assert await desk.command("!queue", channel=DM) == "Nothing is queued or parked."
 
 
 async def test_every_verb_has_its_handler(desk):

@@ -95,13 +95,22 @@ async def test_another_connection_is_found_and_no_event_is_acknowledged(rig, des
     assert not any(each.acked for each in rig.slack.envelopes)
 
 
-@pytest.mark.parametrize(("count", "cure"), [(0, "Socket Mode is on"), (2, "stop the other bot")])
+@pytest.mark.parametrize(
+    ("count", "problems", "check", "cure"),
+    [
+        (0, {}, "connections", "Socket Mode is on"),
+        (1, {"deaf": "No events"}, "connections", "Socket Mode is on"),
+        (2, {}, "connections", "stop the other bot"),
+        (1, {"jammed": "A loop fails"}, "bot", "A loop fails"),
+    ],
+)
 async def test_beside_a_running_bot_it_asks_that_and_opens_no_socket(
-    examine, monkeypatch, count, cure
+    examine, monkeypatch, count, problems, check, cure
 ):
-    monkeypatch.setattr(client, "process", lambda _: {"pid": 1, "connections": count})
+    running = {"pid": 1, "connections": count, "problems": problems}
+    monkeypatch.setattr(client, "process", lambda _: running)
     monkeypatch.delattr(checks, "_count_connections")
-    assert cure in (await examine())["connections"]
+    assert cure in (await examine())[check]
 
 
 async def test_a_bot_that_does_not_answer(rig, examine):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from wakeline.bot import secrets
+from wakeline.bot import paths, secrets
 from wakeline.bot.paths import UserError
 from wakeline.bot.settings import load
 from wakeline.bot.setup.dialog import Dialog
@@ -44,6 +44,19 @@ async def test_flags_write_private_files_that_load(rig, file, init):
     assert settings.agents["api"].permission_mode == "acceptEdits"
     assert (settings.slack.allow, settings.slack.oncall_channel) == ([YOU], "#oncall")
     assert secrets.read(file.with_name(secrets.FILE), (), {}).bot_token == rig.slack.bot_token
+
+
+async def test_a_second_bot_gets_a_store_of_its_own(file, init, monkeypatch):
+    assert (await init()).store.path == file.with_name("wakeline.db")
+    monkeypatch.setattr(paths, "usual_settings", lambda: file)
+    assert (await init(force=True)).store.path.parent != file.parent
+
+
+async def test_a_stale_token_in_the_shell_is_pointed_out(rig, init, capsys):
+    good, rig.env["SLACK_BOT_TOKEN"] = rig.env["SLACK_BOT_TOKEN"], "xoxb-old"
+    await init([good, YOU, "", "shop", "", ""])
+    said = capsys.readouterr().out
+    assert "Unset SLACK_BOT_TOKEN" in said and "SLACK_APP_TOKEN came from the environment" in said
 
 
 async def test_a_slip_is_explained_and_asked_again(rig, init, capsys):

@@ -5,7 +5,7 @@ from importlib.metadata import version
 import pytest
 from typer.main import get_command
 
-from wakeline.bot import cli, usage
+from wakeline.bot import cli, client, usage
 from wakeline.bot.verbs import VERBS
 
 
@@ -31,6 +31,8 @@ def wakeline(tmp_path, monkeypatch, capsys):
     ("line", "code", "said"),
     [
         ("--version", 0, f"wakeline {version('wakeline')}"),
+        ("help", 0, "Set up and run"),
+        ("help silence", 0, "wakeline silence 2h"),
         ("init --link", 0, "https://api.slack.com/apps?new_app=1"),
         ("run", 1, "run `wakeline init`"),
         ("doctor --json", 1, '"state": "failed"'),
@@ -62,6 +64,14 @@ def test_every_example_parses():
         for name, examples in verbs.items():
             for example in examples:
                 assert group.commands[name].make_context(name, shlex.split(example)).args == []
+
+
+@pytest.mark.parametrize(("ok", "shown"), [(False, "`wakeline mode`"), (True, "`!mode`")])
+def test_a_refusals_hint_is_spelt_for_a_shell_and_an_agents_code_stays(
+    wakeline, monkeypatch, ok, shown
+):
+    monkeypatch.setattr(client, "post", lambda *_: {"ok": ok, "text": "`!mode` or `!yolo`"})
+    assert wakeline("workers --config empty.toml")[1] == f"{shown} or `!yolo`\n"
 
 
 def test_a_shell_completes_a_verb(wakeline, monkeypatch):

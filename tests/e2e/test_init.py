@@ -4,12 +4,21 @@ import pty
 import re
 from contextlib import suppress
 
-from wakeline.bot.setup import manifest
+import pytest
+
+from wakeline.bot.setup import greeting, manifest
+from wakeline.sandbox.paging import DeadMan
 from wakeline.sandbox.rig import WAKELINE
 from wakeline.sandbox.slack import DM, YOU
 
 
-async def test_from_nothing_to_an_answer_in_a_terminal(rig, exam):
+@pytest.fixture
+async def dead_man():
+    async with DeadMan() as check:
+        yield check
+
+
+async def test_from_nothing_to_an_answer_in_a_terminal(rig, exam, dead_man):
     # What stands in for the programs that hold off sleep, which the default settings use.
     (programs := rig.folder / "bin").mkdir()
     for name in ("systemd-inhibit", "caffeinate"):
@@ -18,6 +27,7 @@ async def test_from_nothing_to_an_answer_in_a_terminal(rig, exam):
     tokens = [rig.env.pop(name) for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN")]
     del rig.env["WAKELINE_CONFIG"]
     rig.env |= {"PATH": str(programs), "TERM": "xterm", "NO_COLOR": "1"}
+    rig.env["WAKELINE_DEADMAN_URL"] = dead_man.url
     rig.slack.scopes = manifest.scopes()
     rig.model.script = lambda _: "Hello from the shop."
 
@@ -34,7 +44,7 @@ async def test_from_nothing_to_an_answer_in_a_terminal(rig, exam):
     loop.add_reader(ours, read)
     try:
         rig.bot = await asyncio.create_subprocess_exec(
-            *(*WAKELINE, "init"),
+            *(*WAKELINE, "run"),
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
             env=rig.env,
             cwd=rig.folder,
@@ -51,13 +61,19 @@ async def test_from_nothing_to_an_answer_in_a_terminal(rig, exam):
         await shows(YOU)
         os.write(ours, b"\nshop\n\n\n")
         await shows(r"wrote in your DM:.*\s+Hello from the shop")
-        assert await rig.bot.wait() == 0
+        await shows("connected to Slack")
+        await exam.until(lambda: dead_man.pings[1:])  # A secret in the shell outlasts the set-up.
+        rig.slack.say("What is in the cart?", channel=DM)
+        await exam.until(lambda: rig.slack.posts(DM)[1:])
+        assert await rig.stop() == 0
     finally:
         loop.remove_reader(ours)
         os.close(ours)
         os.close(theirs)
         print(screen.decode(errors="replace"))
-    assert [rig.slack.text_of(post) for post in rig.slack.posts(DM)] == ["Hello from the shop."]
+    assert [rig.slack.text_of(post) for post in rig.slack.posts(DM)] == ["Hello from the shop."] * 2
+    assert greeting.PROMPT not in str(rig.model.requests[-1].raw)
+    assert b"installation_store" not in screen  # Bolt's warning is not for users.
     assert not any(token.encode() in screen for token in tokens)
     assert not re.search(rb"\x1b\[(\d+;)*3\dm", screen) and rig.processes() == []
     assert "missing_scope" not in {call.outcome for call in rig.slack.calls}
