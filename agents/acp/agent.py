@@ -176,4 +176,5 @@ async def _greet(child: Child) -> Json:
     if (version := hello["protocolVersion"]) != PROTOCOL_VERSION:
         child.abandon(f"speaks version {version} of the protocol, not {PROTOCOL_VERSION}.")
         raise ConnectionError
-    return dict(hello.get("agentCapabilities") or {})
+    able = hello.get("agentCapabilities") or {}
+    return {name: each for name, each in able.items() if each is not None}

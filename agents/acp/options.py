@@ -53,7 +53,7 @@ class Options:
         if "currentModeId" in update and "mode" in self._options:
             self._options["mode"].current = update["currentModeId"]
         for option in reversed(update.get("configOptions") or []):  # The first of a kind counts.
-            if option.get("category") in ("mode", "model"):
+            if option.get("category") in ("mode", "model") and option.get("type") != "boolean":
                 values = [
                     v["value"] for each in option["options"] for v in each.get("options", [each])
                 ]

@@ -164,6 +164,16 @@ async def test_a_mode_that_the_agent_has_left_is_set_again(puppet, start, tmp_pa
     assert [each["modeId"] for each in heard(tmp_path, "session/set_mode")] == ["plan", "plan"]
 
 
+async def test_a_null_capability_and_a_switch_among_the_modes_are_no_fault(puppet, start):
+    switch = {"id": "fast", "category": "mode", "type": "boolean", "currentValue": False}
+    lines = {
+        "initialize": [result(protocolVersion=1, agentCapabilities={"promptCapabilities": None})],
+        "session/new": [result(sessionId="s", modes=None, configOptions=[switch])],
+    }
+    session, _ = await start(puppet(lines))
+    assert session.memory == "s"
+
+
 async def test_a_memory_that_cannot_be_replayed_is_unknown(puppet):
     assert await puppet({}).record("s", "ours") == Record("unknown")
 
