@@ -40,7 +40,9 @@ def post(path: Path, route: str, body: dict[str, Any]) -> dict[str, Any]:
         except (FileNotFoundError, ConnectionRefusedError):
             raise NotRunning("the bot is not running: start it with `wakeline run`") from None
         except (OSError, HTTPException, ValueError) as error:
-            raise UserError(f"the bot did not answer ({error}): see its log") from None
+            raise UserError(
+                f"the bot did not answer ({error}): see its log, or restart it"
+            ) from None
     return reply
 
 

@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from textwrap import wrap
 
 from . import client
 from .paths import UserError
@@ -25,8 +26,10 @@ def watch(socket: Path, *, as_json: bool) -> None:
                 reply = {"ok": False, "text": f"wakeline: {error}"}
             text = json.dumps(reply) if as_json else client.for_terminal(reply["text"])
             if redraw:  # What needs you comes first, so it is the end that a short screen loses.
-                lines = [f"{CLEAR}{time.strftime('%H:%M:%S')}  Ctrl-C to leave", *text.split("\n")]
-                print(*lines[: shutil.get_terminal_size().lines - 1], sep="\n", flush=True)
+                width, height = shutil.get_terminal_size()
+                rows = [row for line in text.split("\n") for row in wrap(line, width) or [""]]
+                head = f"{CLEAR}{time.strftime('%H:%M:%S')}  Ctrl-C to leave"
+                print(head, *rows[: height - 2], sep="\n", flush=True)
             elif text != last:
                 print(text, flush=True)
             last = text

@@ -57,7 +57,10 @@ def set_up(file: Path, *flags: Any, guided: bool) -> None:
 
     # The guide takes the secrets out of the environment, and `run` may yet need them.
     environment = dict(os.environ)
-    Guide(file, Flags(*flags), Dialog(guided)).run()
+    try:
+        Guide(file, Flags(*flags), Dialog(guided)).run()
+    except typer.Abort:  # Ctrl-C at a question, which is to end as it does anywhere else.
+        raise KeyboardInterrupt from None
     os.environ.update(environment)
 
 

@@ -1,3 +1,4 @@
+import getpass
 import shlex
 import sys
 from importlib.metadata import version
@@ -5,8 +6,12 @@ from importlib.metadata import version
 import pytest
 from typer.main import get_command
 
-from wakeline.bot import cli, client, usage
+from wakeline.bot import cli, client, usage, watching
 from wakeline.bot.verbs import VERBS
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
 
 
 @pytest.fixture
@@ -72,6 +77,24 @@ def test_a_refusals_hint_is_spelt_for_a_shell_and_an_agents_code_stays(
 ):
     monkeypatch.setattr(client, "post", lambda *_: {"ok": ok, "text": "`!mode` or `!yolo`"})
     assert wakeline("workers --config empty.toml")[1] == f"{shown} or `!yolo`\n"
+
+
+def test_ctrl_c_at_a_question_is_an_interruption(wakeline, monkeypatch):
+    monkeypatch.setattr(getpass, "getpass", interrupt)
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.delenv("SLACK_BOT_TOKEN", raising=False)
+    assert wakeline("init")[0] == 130
+
+
+def test_a_watched_status_keeps_its_top_on_a_small_screen(wakeline, monkeypatch):
+    text = "\n".join(["**Needs you**", *["- " + "word " * 20] * 5])
+    monkeypatch.setattr(client, "post", lambda *_: {"ok": True, "text": text})
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(watching.time, "sleep", interrupt)
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("LINES", "8")
+    _, *rows = wakeline("status --watch --config empty.toml")[1].splitlines()
+    assert rows[0] == "Needs you" and len(rows) == 6 and max(map(len, rows)) <= 40
 
 
 def test_a_shell_completes_a_verb(wakeline, monkeypatch):
