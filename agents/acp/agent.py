@@ -11,19 +11,15 @@ from uuid import uuid4
 import psutil
 from acp import PROTOCOL_VERSION, RequestError
 
+from .. import probing
 from ..presets import Preset
 from ..processes import Local
 from ..session import (
-    Asked,
-    Event,
-    Exited,
     Host,
     MemoryLost,
     Profile,
-    Prompt,
     Receipt,
     Record,
-    Result,
     Session,
     StartFailed,
     Trouble,
@@ -35,7 +31,6 @@ from .session import AcpSession
 from .turn import tag
 
 START_TIMEOUT = 60.0
-PROBE_TIMEOUT = 45.0
 _NO_SUCH_MEMORY = re.compile(
     r"no rollout found|Invalid session identifier|No previous sessions"
     r"|(resource|session) not found",
@@ -60,26 +55,11 @@ class AcpAgent(Local):
         return await self._open(marker, memory, [self._launch.tools(marker)])
 
     async def probe(self) -> Trouble | None:
-        try:
-            session = await self._open(f"probe-{uuid4()}", None, [])
-        except StartFailed as failure:
-            return failure.trouble
-        events: asyncio.Queue[Event] = asyncio.Queue()
-        session.listener = events.put_nowait
-        try:
-            async with asyncio.timeout(PROBE_TIMEOUT):
-                await session.send(str(uuid4()), Prompt("Use no tools. Reply with one word: OK"))
-                while not isinstance(event := await events.get(), Result | Exited | Asked):
-                    pass
-        except TimeoutError:
-            return self._launch.cannot_reach(f"The model did not answer in {PROBE_TIMEOUT:g} s.")
-        finally:
-            await session.close()
-        if isinstance(event, Exited):
-            return self._launch.cannot_start(event.detail)
-        if isinstance(event, Result) and event.outcome == "failed":
-            return event.trouble or self._launch.cannot_reach(event.text)
-        return None  # Even a refusal, or a wish to use a tool, came from the model.
+        return await probing.probe(
+            lambda marker: self._open(marker, None, []),
+            cannot_start=self._launch.cannot_start,
+            cannot_reach=self._launch.cannot_reach,
+        )
 
     async def record(self, memory: str, delivery: str) -> Record:
         """A replay does not mark the end of a turn, so no text in it is surely an answer."""

@@ -2,21 +2,19 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
 from claude_agent_sdk import ClaudeAgentOptions
 
+from .. import probing
 from ..processes import Local
 from ..session import (
-    Event,
-    Exited,
     Host,
     MemoryLost,
     Profile,
-    Prompt,
     Record,
-    Result,
     Session,
     StartFailed,
     Trouble,
@@ -29,8 +27,6 @@ from .session import ClaudeSession
 from .setup import account
 from .tools import SERVER, server
 from .transcript import Past, read_past, read_record
-
-PROBE_TIMEOUT = 45.0
 
 
 class ClaudeAgent(Local):
@@ -57,28 +53,13 @@ class ClaudeAgent(Local):
             raise
 
     async def probe(self) -> Trouble | None:
-        marker = f"probe-{uuid4()}"
-        unwired = Gate(self.profile, self._host, marker)
-        try:
-            session = await self._open(for_probe(self.profile, marker), unwired, None)
-        except StartFailed as failure:
-            return failure.trouble
-        events: asyncio.Queue[Event] = asyncio.Queue()
-        session.listener = events.put_nowait
-        try:
-            async with asyncio.timeout(PROBE_TIMEOUT):
-                await session.send(str(uuid4()), Prompt("Reply with one word: OK"))
-                while not isinstance(event := await events.get(), Result | Exited):
-                    pass
-        except TimeoutError:
-            return cannot_reach(f"The model did not answer in {PROBE_TIMEOUT:g} s.")
-        finally:
-            await session.close()
-        if isinstance(event, Exited):
-            return cannot_start(self.profile, event.detail)
-        if event.outcome == "failed":
-            return event.trouble or cannot_reach(event.text)
-        return None  # Even a refusal came from the model.
+        async def bare(marker: str) -> Session:
+            unwired = Gate(self.profile, self._host, marker)
+            return await self._open(for_probe(self.profile, marker), unwired, None)
+
+        return await probing.probe(
+            bare, cannot_start=partial(cannot_start, self.profile), cannot_reach=cannot_reach
+        )
 
     async def may_read(self, path: Path) -> bool:
         """Only Claude Code can tell what the rules in all its layers of settings add up to."""

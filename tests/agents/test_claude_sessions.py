@@ -10,7 +10,8 @@ from uuid import uuid4
 import psutil
 import pytest
 
-from wakeline.agents.claude import ClaudeAgent, agent, child
+from wakeline.agents import probing
+from wakeline.agents.claude import ClaudeAgent, child
 from wakeline.agents.processes import Process, liveness
 from wakeline.agents.session import Exited, MemoryLost, Profile, Prompt, Record, Result, StartFailed
 from wakeline.sandbox.model import Tool
@@ -250,7 +251,7 @@ async def test_with_no_login_the_cure_is_a_command_that_exists(claude):
 
 
 async def test_a_probe_gives_up_on_a_silent_model(claude, monkeypatch):
-    monkeypatch.setattr(agent, "PROBE_TIMEOUT", 0.2)
+    monkeypatch.setattr(probing, "TIMEOUT", 0.2)
     callers = []
     async with await asyncio.start_server(
         lambda _, each: callers.append(each), "127.0.0.1"
