@@ -254,7 +254,10 @@ class Agent(Protocol):
         """Start a session whose processes carry `marker`, or raise StartFailed or MemoryLost."""
 
     async def rejoin(self, marker: str) -> Session | None:
-        """A session of an earlier run. Sent a delivery again, it goes on with that, not anew."""
+        """A session of an earlier run, which reports what was missed and says when it is `Idle`.
+
+        Sent a delivery again, it goes on with that, not anew.
+        """
 
     async def liveness(self, handle: str) -> Liveness:
         """Whether a session that nobody is following can still add to its record."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from contextlib import nullcontext, suppress
 from functools import partial
 
-from ..agents.session import Agent, Event, Exited, Session, StartFailed
+from ..agents.session import Agent, Event, Exited, Result, Session, StartFailed
 from ..queue import sessions, waits
 from ..queue.conversations import DESK, Conversation
 from ..queue.store import Store, StoreError, Tx
@@ -67,6 +67,7 @@ class Pool:
         if not (session := await agent.rejoin(marker)):
             return
         seat = Seat(conversation.agent, agent, marker, conversation.id, stored=(None, background))
+        seat.stopped = False  # It may have turns to report, from while nobody listened.
         seat.unasked = cards  # It asks again for those that it still waits for.
         seat.starting = asyncio.Future()
         seat.starting.set_result(session)
@@ -268,6 +269,8 @@ class Pool:
         if seat.closing:
             return
         seat.heard_at = time.monotonic()
+        if isinstance(event, Result) and not event.deliveries:
+            seat.stopped = False  # At once: a plan under way must not find it done without this.
         if isinstance(event, Exited):
             log.warning("a session of %s ended", seat.name, extra={"detail": event.detail})
             seat.exited = event.detail

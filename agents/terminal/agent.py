@@ -8,13 +8,14 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 from weakref import WeakSet
 
 import psutil
 
-from .. import bridge, processes
+from .. import bridge, probing, processes
 from ..claude.errors import BAD_MEMORY
 from ..claude.setup import environment
 from ..processes import MARKER, Process
@@ -37,6 +38,8 @@ DIALECTS = {each.name: each for each in (CLAUDE, DROID)}
 HOSTS: Mapping[str, Callable[[Mapping[str, str]], TerminalHost]] = {"tmux": Tmux, "cmux": Cmux}
 
 _PLACE, _MANNER = "place", "manner"
+# A tmux server hands the variables that it was started with to every window, the person's too.
+_OF_A_HOST = ("PATH", "HOME", "LANG", "XDG_", "TMUX", "CMUX_")
 _STUCK_AFTER = 2.0  # On one screen that is a known dialog.
 
 
@@ -56,10 +59,11 @@ class TerminalAgent(processes.Local):
         self.host = kind
         self._dialect = dialect_of(profile.command)
         self.account = self._dialect.account(profile)
-        self._terminals = HOSTS[kind](environment(profile))
+        for_host = {name: each for name, each in profile.env.items() if name.startswith(_OF_A_HOST)}
+        self._terminals = HOSTS[kind]({**os.environ, **for_host})
         self._spool, self._socket = spool, socket
         self._sessions: WeakSet[TerminalSession] = WeakSet()
-        self._starts = True  # As far as is known.
+        self._starts = False  # Whether its last start was seen to succeed.
 
     async def start(self, marker: str, memory: str | None) -> Session:
         manner = self.profile.permission_mode, self.profile.model
@@ -97,11 +101,18 @@ class TerminalAgent(processes.Local):
             for terminal in [each.terminal for each in self._sessions if each.terminal.trouble]:
                 with suppress(Gone):
                     await terminal.screen()
-            if not self._starts:  # Only then, because it opens a window.
-                await (await self.start(f"probe-{uuid4().hex}", None)).close()
-        except (Unanswered, StartFailed) as failure:
-            return failure.trouble
-        return await self._dialect.probe(self.profile, self.tools)
+        except Unanswered as error:
+            return error.trouble
+        # A window is opened only to see that one can be, or where there is no other way to ask.
+        if self._starts and self._dialect.probe and not self.profile.command[1:]:
+            return await self._dialect.probe(self.profile, self.tools)
+        return await probing.probe(
+            lambda marker: self.start(marker, None),
+            cannot_start=lambda detail: self._failure(detail).trouble,
+            cannot_reach=lambda detail: replace(
+                self._failure(detail, "and see that it answers").trouble, cause="model"
+            ),
+        )
 
     async def may_read(self, path: Path) -> bool:
         if self._dialect is not CLAUDE:

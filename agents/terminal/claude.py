@@ -18,7 +18,7 @@ _EVENTS = ("SessionStart", "UserPromptSubmit", "PermissionRequest", "Stop", "Sto
 
 def _arguments(launch: Launch) -> list[str]:
     own = f"{JOURNAL}={shlex.quote(launch.marker)} "
-    events = (*_EVENTS, "PreToolUse", "PostToolUse")
+    events = (*_EVENTS, "PreToolUse", "PostToolBatch")
     settings = {
         **setup.settings(launch.profile),
         "hooks": {event: [hook_entry(launch.spool, "claude", event, own)] for event in events},
@@ -61,7 +61,7 @@ CLAUDE = Dialect(
     name="claude",
     title="Claude Code",
     # Once its text has scrolled, the upper rule says so, and the mark is out of sight.
-    box=re.compile(r"^─{3}(?:.*\n❯| ↑.*\n )(.*(?:\n(?: .*)?)*?)\n─{3}", re.MULTILINE),  # noqa: RUF001
+    box=re.compile(r"^─{3}(?:.*\n❯| ↑.*)(.*(?:\n(?: .*)?)*?)\n─{3}", re.MULTILINE),  # noqa: RUF001
     hint=re.compile(r'Try ".*"|Press up to edit queued messages'),
     dialog=re.compile(r"esc to (cancel|close|go back)|enter to (confirm|select)", re.IGNORECASE),
     working=re.compile("esc to interrupt"),

@@ -32,7 +32,7 @@ class Dialect:
     box: re.Pattern[str]  # The prompt box. Its one group is what that holds.
     hint: re.Pattern[str]  # What an empty box may show.
     dialog: re.Pattern[str]  # Below a box, it means that keys go elsewhere.
-    working: re.Pattern[str]  # On screen during a turn.
+    working: re.Pattern[str]  # Below the box during a turn.
     obstacles: Mapping[str, str]  # Words of a dialog that blocks the start, and what it asks.
     compact: str  # The command, with words after it so that it opens no menu.
     events: Sequence[str]  # The hooks to install.
@@ -47,15 +47,23 @@ class Dialect:
     transcript: Callable[[Profile, str], Path | None]  # Of a memory. Raises OSError.
     record: Callable[[Profile, Path, str], Record]  # Of a delivery.
     last_words: Callable[[Json], str]  # Of the turn that a Stop event ends.
-    probe: Callable[[Profile, Host], Awaitable[Trouble | None]]
+    probe: Callable[[Profile, Host], Awaitable[Trouble | None]] | None = None  # With no terminal.
 
     def typed(self, screen: Screen) -> str | None:
         """What the prompt box holds, squeezed. None if keys would not reach the box."""
-        found = [*self.box.finditer(screen.text)]
-        if not found or self.dialog.search(screen.text, found[-1].end()):
+        if not (box := self._box(screen)):
             return None
-        content = found[-1][1].strip(" \n│\xa0")
+        content = box[1].strip(" \n│\xa0")
         return "" if screen.blank or self.hint.fullmatch(content) else squeezed(content)
+
+    def at_rest(self, screen: Screen) -> bool:
+        """No hook tells of Escape, or that someone's own Stop hook has prolonged a turn."""
+        box = self._box(screen)
+        return bool(box and not self.working.search(screen.text, box.end()))
+
+    def _box(self, screen: Screen) -> re.Match[str] | None:
+        found = [*self.box.finditer(screen.text)]
+        return found[-1] if found and not self.dialog.search(screen.text, found[-1].end()) else None
 
 
 def hook_entry(spool: Path, dialect: str, event: str, prefix: str = "") -> Json:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..claude.setup import environment
 from ..claude.turn import Json, blocks
-from ..session import Host, Profile, Record, Result
+from ..session import Profile, Record, Result
 from . import text
 from .dialect import Dialect
 
@@ -69,10 +69,6 @@ def _last_words(stop: Json) -> str:
     return ""
 
 
-async def _probe(profile: Profile, tools: Host) -> None:
-    """Its hooks tell of no failure of the model, so there is none to see the end of."""
-
-
 DROID = Dialect(
     name="droid",
     title="Droid",
@@ -92,5 +88,4 @@ DROID = Dialect(
     transcript=_transcript,
     record=_record,
     last_words=_last_words,
-    probe=_probe,
 )

@@ -30,17 +30,18 @@ def main(spool: str, dialect: str, event: str, pid: str) -> None:
     if not own:
         os.makedirs(spool, 0o700, exist_ok=True)
         os.makedirs(folder, 0o700, exist_ok=True)
+    subagent = b'"agent_id":' in payload
     if event == "PermissionRequest":
         # The dialog is on screen meanwhile, unless it is a subagent's or there is no screen.
-        shown = os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli" and b'"agent_id":' not in payload
-        waits = bool(own) or (shown and _listening(spool))
+        shown = os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli" and not subagent
+        waits = bool(own) or (shown and is_heard(spool))
     else:
-        waits = event == "PreToolUse" and _listening(spool)
+        waits = event == "PreToolUse" and is_heard(spool)
     now = time.time()
     reply = f"{now:.6f}-{os.getpid()}" if waits else ""
     fields = [event, str(now), dialect, pid, reply, *(os.environ.get(name, "") for name in WHERE)]
-    if event == "PostToolUse":
-        payload = b"{}"  # It holds all of the tool's output.
+    if event == "PostToolBatch":  # It holds all of the tools' output.
+        payload = b'{"agent_id": ""}' if subagent else b"{}"
     line = b"\0".join([*map(os.fsencode, fields), payload]).replace(b"\n", b" ")
     with open(f"{folder}/{EVENTS}", "ab", buffering=0) as journal:
         journal.write(b"\n" + line + b"\n")  # The first ends any line that a full disk tore.
@@ -49,12 +50,12 @@ def main(spool: str, dialect: str, event: str, pid: str) -> None:
         _relay(f"{folder}/{reply}", int(pid), time.monotonic() + patience)
 
 
-def _listening(spool: str) -> bool:
-    with open(f"{spool}/{LISTENING}", "ab") as file:
-        try:
+def is_heard(spool: str) -> bool:
+    try:
+        with open(f"{spool}/{LISTENING}", "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
     return False
 
 

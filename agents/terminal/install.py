@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ..session import Profile
 from .dialect import Dialect, hook_entry
-from .journal import Json
+from .journal import Json, spool_of
 
 _OURS = os.path.join("agents", "terminal", "hook.py")  # noqa: PTH118
 
 
 class Unreadable(Exception):
-    """The file was left as it is."""
+    """The agent's settings have to be mended first. The file was left as it is."""
 
 
 def present(dialect: Dialect, profile: Profile, spool: Path) -> bool:
@@ -22,6 +22,16 @@ def present(dialect: Dialect, profile: Profile, spool: Path) -> bool:
         hooks = _read(dialect.hooks_file(profile))[1]
         return all(hook_entry(spool, dialect.name, e) in hooks.get(e, ()) for e in dialect.events)
     return False
+
+
+def spools(dialect: Dialect, profile: Profile) -> list[Path | None]:
+    """Where each installed hook reports to, or None for one that can no longer run."""
+    settings, hooks = _read(path := dialect.hooks_file(profile))
+    groups = (group for event in dialect.events for group in hooks.get(event, ()))
+    ours = [each for group in groups for each in group.get("hooks", ()) if _is_ours(each)]
+    if ours and settings.get("disableAllHooks"):
+        raise Unreadable(f"{path} has disableAllHooks set: take that out")
+    return [spool_of(each["command"]) for each in ours]
 
 
 def install(dialect: Dialect, profile: Profile, spool: Path | None) -> bool:
@@ -70,8 +80,12 @@ def _read(path: Path) -> tuple[Json, Json]:
     return settings, hooks
 
 
+def _is_ours(hook: Json) -> bool:
+    return _OURS in hook.get("command", "")
+
+
 def _without_ours(group: Json) -> Json | None:
-    others = [each for each in group.get("hooks", ()) if _OURS not in each.get("command", "")]
+    others = [each for each in group.get("hooks", ()) if not _is_ours(each)]
     if len(others) == len(group.get("hooks", ())):
         return group
     return {**group, "hooks": others} if others else None

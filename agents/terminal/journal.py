@@ -91,6 +91,14 @@ def hook_command(spool: Path, dialect: str, event: str) -> str:
     return f'{shlex.join(words)} "$PPID" 2>/dev/null || true'
 
 
+def spool_of(command: str) -> Path | None:
+    """Of a `hook_command`. None if its interpreter or its program is no longer there."""
+    with suppress(ValueError):  # Someone has edited it.
+        python, _, program, spool, *_ = shlex.split(command)
+        return Path(spool) if Path(python).exists() and Path(program).exists() else None
+    return None
+
+
 @contextmanager
 def listening(spool: Path) -> Iterator[None]:
     """Tell hooks that a reply is worth waiting for."""

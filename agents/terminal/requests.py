@@ -28,9 +28,14 @@ class Requests:
             ruling = {"permissionDecision": "allow"}
         elif calls.changes(tool, arguments, self._profile) and (why := await host.pause(marker)):
             ruling = {"permissionDecision": "deny", "permissionDecisionReason": why}
-        elif self._story.running and self._story.running.tag and "agent_id" not in entry.payload:
-            self._tell(Step(calls.doing(tool, arguments)))
+        else:
+            self.step(entry, calls.doing(tool, arguments))
         self._journal.reply(entry, ruling)
+
+    def step(self, entry: Entry, doing: str = "") -> None:
+        """A subagent's calls are all part of the one step that started it."""
+        if self._story.serving and "agent_id" not in entry.payload:
+            self._tell(Step(doing))
 
     async def review(self, *, in_slack: bool) -> None:
         """`in_slack`: whoever should answer is not at the terminal."""

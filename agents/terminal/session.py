@@ -45,6 +45,7 @@ class TerminalSession:
         self._sending: asyncio.Task[None] | None = None
         self._ending: asyncio.Task[None] | None = None
         self._follow()
+        self._watch.owe_idle()
 
     @property
     def memory(self) -> str:
@@ -65,13 +66,13 @@ class TerminalSession:
     @property
     def busy(self) -> bool:
         story = self.terminal.story
-        ours = story.latest and not story.latest.at_desk and (story.running or story.background)
-        return bool(not self.over and (ours or self._obstacle))
+        background = story.background and story.latest and not story.latest.at_desk
+        return bool(not self.over and (story.owing or background or self._obstacle))
 
     @property
     def kept(self) -> bool:
         story = self.terminal.story
-        in_use = story.running or story.background or self._watch.draft
+        in_use = story.running or story.background or self._watch.occupied
         return bool(self._owner.by_hand or in_use or self.terminal.trouble)
 
     async def warm(self) -> None:

@@ -40,6 +40,16 @@ class Story:
     def running(self) -> Turn | None:
         return self.latest if self.latest and not self.latest.over else None
 
+    @property
+    def serving(self) -> bool:
+        """Whether the turn that runs is the bot's, or follows up one that was."""
+        return bool(self.running and not self.running.at_desk)
+
+    @property
+    def owing(self) -> bool:
+        """Whether such a turn runs, or is over and has yet to be reported."""
+        return self.serving or any(not turn.at_desk for turn in self.unprompted)
+
     def hear(self, entry: Entry) -> None:
         self.pid = self.pid or entry.pid
         if entry.pid != self.pid:
@@ -61,7 +71,9 @@ class Story:
                 self.waiting.append(entry)
             case "Stop" | "StopFailure":
                 self.background = bool(payload.get("background_tasks"))
-                if not self.running:  # It was typed during the turn before, and queued.
+                if not self.running and payload.get("stop_hook_active"):
+                    self._follow_up(entry)  # Another Stop hook made it go on.
+                elif not self.running:  # It was typed during the turn before, and queued.
                     self._begin(Turn(entry, at_desk=True))
                 self.end(entry)
 
@@ -88,10 +100,13 @@ class Story:
         elif joins:
             pass
         elif prompt.startswith("<task-notification>"):
-            self._begin(Turn(entry, at_desk=self.latest is None or self.latest.at_desk))
+            self._follow_up(entry)
         else:
             self.typed_at = entry.at
             self._begin(Turn(entry, at_desk=True))
+
+    def _follow_up(self, entry: Entry) -> None:
+        self._begin(Turn(entry, at_desk=self.latest is None or self.latest.at_desk))
 
     def _begin(self, turn: Turn) -> None:
         self.end()

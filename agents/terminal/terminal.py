@@ -34,6 +34,7 @@ class Terminal:
         self.ref = ref
         self.story = Story()
         self.listed = False
+        self.at_rest = True  # As `typed` last saw it.
         self.disowned = False  # Its end spares the processes that the agent has detached.
         self.trouble: Trouble | None = None  # While the host does not answer.
 
@@ -51,7 +52,8 @@ class Terminal:
 
     async def typed(self) -> str | None:
         """What the prompt box holds. None if keys would reach a dialog, or a shell."""
-        typed = self.dialect.typed(await self.screen())
+        screen = await self.screen()
+        typed, self.at_rest = self.dialect.typed(screen), self.dialect.at_rest(screen)
         # A box stays on screen after its agent has died or been suspended.
         with suppress(psutil.Error):
             stopped = psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED

@@ -1,4 +1,4 @@
-"""tmux. A ref is the server's socket and a pane's id."""
+"""tmux. A ref is the server's socket, a pane's id and, if the bot opened it, its process's id."""
 
 import asyncio
 import re
@@ -21,19 +21,21 @@ class Tmux:
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
-        self._opening = asyncio.Lock()
 
     async def check(self) -> None:
         await self._sessions()
 
     async def open(self, title: str, command: Sequence[str]) -> Ref:
-        window = ["-dP", "-F", "#{socket_path}\n#{pane_id}", "-n", title.replace("#", "##")]
-        async with self._opening:
-            if SESSION in await self._sessions():
-                new = ["new-window", "-t", f"={SESSION}:"]
-            else:
-                new = ["new-session", "-s", SESSION, "-x", "120", "-y", "40"]
-            return (await self._run(*new, *window, "--", *command)).splitlines()
+        ref = "#{socket_path}\n#{pane_id}\n#{pane_pid}"
+        window = ["-dP", "-F", ref, "-n", title.replace("#", "##"), "--", *command]
+        if SESSION not in await self._sessions():
+            try:
+                new = await self._run("new-session", "-s", SESSION, "-x120", "-y40", *window)
+                return new.splitlines()
+            except Unanswered as error:
+                if "duplicate session" not in str(error):  # Or another start has just made it.
+                    raise
+        return (await self._run("new-window", "-t", f"={SESSION}:", *window)).splitlines()
 
     async def tty(self, ref: Ref) -> str:
         panes = await self._run("-S", ref[0], "list-panes", "-aF", "#{pane_id} #{pane_tty}")
@@ -60,7 +62,9 @@ class Tmux:
         await self._run("-S", ref[0], "copy-mode", "-q", *pane, ";", "send-keys", *pane, _KEYS[key])
 
     async def close(self, ref: Ref) -> None:
-        await self._run("-S", ref[0], "kill-pane", "-t", ref[1])
+        # A new server counts its panes from 0 again, so by now that id may be a person's.
+        same, kill = f"#{{==:#{{pane_pid}},{ref[2]}}}", f"kill-pane -t '{ref[1]}'"
+        await self._run("-S", ref[0], "if-shell", "-F", "-t", ref[1], same, kill)
 
     async def _sessions(self) -> list[str]:
         try:

@@ -12,11 +12,11 @@ from .text import squeezed
 
 FIRST_RETRY, LONGEST_RETRY = 0.5, 8.0
 _QUICK, _SLOW = 0.01, 0.25
-_HANGING = 1.0
+_HANGING = _BRIEFLY = 1.0
 _LATE = 3.0  # By when a paste that got no answer has turned up, or a hook has run.
 
 DRAFT = "Waiting for a draft in the terminal to be sent or cleared"
-DIALOG = "Waiting for a dialog in the terminal to be closed"
+DIALOG = "Waiting for the terminal to show its prompt box: a dialog is open, or it is too small"
 TURN = "Waiting for a turn in the terminal to end"
 HOST = "Waiting for the terminal to answer"
 
@@ -70,11 +70,15 @@ class Typist:
                 self._not_before = time.monotonic() + _LATE * self._torn
             finally:
                 slow.cancel()
-            self._on_wait(obstacle)
-            await asyncio.sleep(_SLOW if obstacle or time.monotonic() - began > 2 else _QUICK)
+            # The turn before takes a moment to leave the screen, which is not worth a word.
+            fresh = time.monotonic() - began < _BRIEFLY
+            self._on_wait("" if fresh else obstacle)
+            await asyncio.sleep(_QUICK if fresh else _SLOW)
         self._on_wait("")
 
     async def _step(self, typed: str | None, pieces: Sequence[str], ending: str) -> str:
+        if self._entered and typed == "":  # The turn on screen, if any, is this prompt's own.
+            return ""
         part = (typed or "").replace(LINE_BREAK.strip(), "")
         half_in = bool(self._pasted and typed and part in squeezed("".join(pieces)))
         if not half_in and (obstacle := self._obstacle(typed, ending)):
@@ -101,6 +105,7 @@ class Typist:
         story = self._terminal.story
         if typed is None or story.waiting:
             return DIALOG
-        if story.running:  # At any moment it may open a dialog, which Enter would approve.
+        # At any moment a turn may open a dialog, which Enter would approve.
+        if story.running or not self._terminal.at_rest:
             return TURN
         return DRAFT if typed and not typed.endswith(ending) else ""

@@ -16,7 +16,6 @@ from .terminal import Terminal, last_key
 POLL, IDLE_POLL = 0.02, 0.2
 LOOK, IDLE_LOOK = 1.0, 15.0
 _FOLLOWS_WITHIN = 0.3  # Background work that ended during a turn starts another at once.
-_FOOTER_LINES = 6
 _STILL_LOOKS = 3
 _TOLD = "told"  # When the last turn ended that has been reported, or passed over.
 
@@ -28,14 +27,14 @@ class Watch:
         self.requests = Requests(terminal, owner.profile, tell)
         self.expected: str | None = None  # The tag of the prompt that the bot is following.
         self.confirmed: str | None = None  # That of the last one which it knows to be taken.
-        self.draft = False
+        self.occupied = False  # When last seen, its screen showed a draft, a dialog or a turn.
         self._terminal, self._story = terminal, terminal.story
         self._owner, self._marker = owner, marker
         self._tell = tell
         self._device = terminal.device()
         self._told: float = terminal.journal.get(_TOLD) or 0.0
         self._announced: Turn | None = None
-        self._idle_at: float | None = None
+        self._owes_idle = asyncio.Event()
         self._hurry = asyncio.Event()
         self._still: list[Screen] = []
 
@@ -44,11 +43,11 @@ class Watch:
         self._hurry.set()
 
     def owe_idle(self) -> None:
-        self._idle_at = time.monotonic() + _FOLLOWS_WITHIN
+        self._owes_idle.set()
 
     async def run(self) -> str:
         """Returns how the session ended. A host that hangs does not hold up the journal."""
-        tasks = [asyncio.create_task(self._read()), asyncio.create_task(self._look())]
+        tasks = [asyncio.create_task(each()) for each in (self._read, self._look, self._rest)]
         try:
             return await next(asyncio.as_completed(tasks))
         finally:
@@ -58,11 +57,7 @@ class Watch:
     async def _read(self) -> str:
         while True:
             ended = await self._terminal.ended()
-            for entry in self._terminal.catch_up():
-                if entry.event == "PreToolUse":
-                    await self.requests.before_tool(entry, self._owner.tools, self._marker)
-                elif entry.event == "PostToolUse" and self.expected:
-                    self._tell(Step())
+            await self._catch_up()
             if ended:
                 return f"{self._terminal.dialect.title} has exited."
             await self._report()
@@ -73,6 +68,30 @@ class Watch:
                 ):
                     await self._hurry.wait()
 
+    async def _catch_up(self) -> None:
+        for entry in self._terminal.catch_up():
+            if entry.event == "PreToolUse":
+                await self.requests.before_tool(entry, self._owner.tools, self._marker)
+            elif entry.event == "PostToolBatch":
+                self.requests.step(entry)
+
+    async def _rest(self) -> str:
+        """A worker answers at `Idle`, so that waits until the screen agrees with the journal."""
+        terminal = self._terminal
+        while True:
+            await self._owes_idle.wait()
+            await asyncio.sleep(_FOLLOWS_WITHIN)
+            if self.expected or self._story.running:
+                continue
+            with suppress(Unanswered, Gone):
+                if terminal.ref and not self._see(await terminal.screen()):
+                    await asyncio.sleep(LOOK)
+                    continue
+            await self._catch_up()
+            if not (self.expected or self._story.owing):
+                self._owes_idle.clear()
+                self._tell(Idle())
+
     async def _report(self) -> None:
         latest = self._story.latest
         if latest and latest.tag and not latest.over and latest.tag != self.confirmed:
@@ -82,20 +101,15 @@ class Watch:
         if running and not running.tag and running is not self._announced:
             self._announced = running
             self._tell(News("resumed") if running.at_desk else Resumed())
-            if not running.at_desk:
-                self.owe_idle()
         await self._report_ended()
-        due = self._idle_at is not None and time.monotonic() >= self._idle_at
-        if due and not (self.expected or (running and not running.at_desk)):
-            self._idle_at = None
-            self._tell(Idle())
 
     async def _report_ended(self) -> None:
         while self._story.unprompted and (turn := self._story.unprompted[0]).over:
-            if turn.stop and turn.stop.at > self._told:
-                if not await self._conclude(turn, turn.stop.at):
+            ended_at = (turn.stop or turn.opening).at
+            if ended_at > self._told and (turn.stop or not turn.at_desk):
+                if not await self._conclude(turn, ended_at):
                     return
-                self._terminal.journal.put(_TOLD, turn.stop.at)
+                self._terminal.journal.put(_TOLD, ended_at)
             self._story.unprompted.pop(0)
 
     async def _conclude(self, turn: Turn, ended_at: float) -> bool:
@@ -104,8 +118,11 @@ class Watch:
         if turn.at_desk and (seen or not self._away()):
             return seen
         result = await results.by_hook(self._terminal.dialect, self._owner.profile, turn)
-        words = result.text.strip() or "It has finished."
-        self._tell(News("update", words) if turn.at_desk else result)
+        if turn.at_desk:
+            self._tell(News("update", result.text.strip() or "It has finished."))
+        else:
+            self._tell(Step())
+            self._tell(result)
         return True
 
     def _away(self) -> bool:
@@ -125,7 +142,7 @@ class Watch:
                 if due or not terminal.listed:
                     looked_at = time.monotonic()
                     await terminal.check()
-                self._see(self._story.running, await terminal.screen())
+                self._mind_escape(self._story.running, await terminal.screen())
             except Unanswered as error:
                 if due:
                     self._tell(Stalled(error.trouble))
@@ -134,15 +151,18 @@ class Watch:
                     return f"Its terminal is no longer in {terminal.host.name}."
                 terminal.ref = ()
 
-    def _see(self, turn: Turn | None, screen: Screen) -> None:
+    def _see(self, screen: Screen) -> bool:
+        """Returns whether it shows an agent at rest."""
         dialect = self._terminal.dialect
-        typed = dialect.typed(screen)
-        self.draft = bool(typed)
-        self.requests.saw(box=typed is not None)
-        # No hook tells of Escape. But while a turn runs, its spinner moves.
-        footer = "\n".join(screen.text.rstrip().splitlines()[-_FOOTER_LINES:])
-        at_rest = turn and typed is not None and not dialect.working.search(footer)
-        self._still = [*(each for each in self._still if each == screen), screen] if at_rest else []
+        typed, at_rest = dialect.typed(screen), dialect.at_rest(screen)
+        self.occupied = bool(typed) or not at_rest
+        return at_rest
+
+    def _mind_escape(self, turn: Turn | None, screen: Screen) -> None:
+        """No hook tells of it. But while a turn runs, its spinner moves."""
+        self.requests.saw(box=self._terminal.dialect.typed(screen) is not None)
+        paused = self._see(screen) and turn
+        self._still = [*(each for each in self._still if each == screen), screen] if paused else []
         if len(self._still) >= _STILL_LOOKS and turn is self._story.running:
             self._still = []
             self._story.end()

@@ -1,13 +1,17 @@
 """How a terminal starts, what it can be asked, and when it counts as gone."""
 
 import asyncio
+import json
 from uuid import uuid4
 
+import psutil
 import pytest
 
+from wakeline.agents.claude.setup import BUNDLED
 from wakeline.agents.session import Exited, Result, Stalled, StartFailed, Taken
-from wakeline.agents.terminal import agent, cmux, watch
+from wakeline.agents.terminal import agent, cmux, typist, watch
 from wakeline.agents.terminal.hosts import Gone
+from wakeline.agents.terminal.tmux import Tmux
 from wakeline.sandbox.model import Tool
 
 on_cmux = pytest.mark.parametrize("kind", ["cmux"])
@@ -26,6 +30,8 @@ async def test_a_trust_dialog_is_named_and_its_terminal_closed_until_it_is_answe
     assert (trouble.cause, "trust the folder" in trouble.detail) == ("spawn", True)
     assert str(tui.cwd) in trouble.cure
     assert await terminals.panes() == []
+    tui.configure()  # As after a restart of the bot, or in `doctor`.
+    assert await tui.agent.probe() == trouble
     terminals.trust(tui.cwd)
     assert await tui.agent.probe() is None
     assert await terminals.panes() == []
@@ -151,6 +157,72 @@ async def test_background_work_keeps_it_busy_and_its_report_is_a_result(tui):
     assert talk.session.busy
     await asyncio.to_thread((tui.cwd / "go").touch)
     assert await talk.next() == Result(frozenset(), "answered", "it is over")
+
+
+async def test_a_step_lasts_through_a_subagents_calls(tui):
+    subagent = Tool("Agent", {"description": "Look", "prompt": "Look", "run_in_background": False})
+    tui.configure(env={"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"})
+    tui.reply(subagent, Tool("Glob", {"pattern": "*"}), lambda _: talk.steps[-1] or "none", "done")
+    talk = await tui.start()
+    await talk.ask("look")
+    assert "Look" in tui.model.requests[-1].tool_result and not talk.steps[-1]
+
+
+async def test_a_turn_that_another_stop_hook_prolongs_is_neither_idle_nor_typed_into(tui, until):
+    again = "[ -e once ] || { touch once; echo 'Run the tests.' >&2; exit 2; }"
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": again}]}]}
+    (tui.config / "settings.json").write_text(json.dumps({"hooks": hooks}))
+    tui.reply("done", tested := asyncio.Event(), "tested", "next")
+    talk = await tui.start()
+    assert (await talk.ask("mend it")).text == "done"
+    await until(lambda: tui.model.requests[1:] and talk.session.kept)
+    delivery = await talk.send("and now")
+    await until(lambda: typist.TURN in talk.steps)
+    assert "Idle" not in talk.rhythm
+    tested.set()
+    assert await talk.next() == Result(frozenset(), "answered", "tested")
+    assert await talk.next() == Taken(delivery)
+
+
+async def test_a_disowned_session_spares_what_it_has_detached(tui, terminals, carriers, until):
+    tui.reply(Tool("Bash", {"command": "nohup setsid sleep 600 >/dev/null 2>&1 &"}), "begun")
+    talk = await tui.start()
+    await talk.begin("build")
+    await talk.decide(True)
+    await talk.next()
+    talk.session.disown()
+    await talk.session.close()
+    await until(lambda: carriers(talk.marker) == ["sleep"])
+    assert await terminals.panes() == []
+    await tui.agent.clear(talk.marker)
+    assert not carriers(talk.marker)
+
+
+async def test_a_new_tmux_servers_pane_of_the_same_id_is_not_closed(terminals):
+    host = Tmux(terminals.env)
+    ours, _ = await asyncio.gather(*(host.open(name, ["sleep", "60"]) for name in "ab"))
+    server = psutil.Process(int(await terminals.tmux("display", "-p", "#{pid}")))
+    await terminals.tmux("kill-server")
+    await asyncio.to_thread(psutil.wait_procs, [server], 1)
+    theirs = [await host.open(name, ["sleep", "60"]) for name in "ab"]
+    await host.close(ours)
+    assert ours[1] in await terminals.panes()
+    await host.close(theirs[0])
+    assert await terminals.panes() == [theirs[1][1]]
+
+
+async def test_the_agents_variables_stay_out_of_the_persons_tmux(tui, terminals):
+    tui.configure(env={"AGENTS_OWN": "key"})
+    talk = await tui.start()
+    assert psutil.Process(talk.session.process.pid).environ()["AGENTS_OWN"] == "key"
+    assert "AGENTS_OWN" not in await terminals.tmux("show-environment", "-g")
+
+
+async def test_a_command_with_arguments_is_probed_whole(tui):
+    tui.configure(command=["env", "A=1", str(BUNDLED)])
+    await tui.start()
+    tui.model.fault = "login"
+    assert (await tui.agent.probe()).cause == "login"
 
 
 async def test_a_fault_of_the_model_is_trouble(tui):

@@ -24,6 +24,7 @@ DELIVERY = "0123abcd-4567-0000-0000-000000000000"
         (CLAUDE, f'{RULE}\n❯\xa0Try "fix the tests"\n{RULE}', ""),
         (CLAUDE, f"{RULE}\n❯\xa0one\n\n  two\n{RULE}", "onetwo"),
         (CLAUDE, f"─── ↑ 9 more {RULE}\n  one\n  two\n{RULE}", "onetwo"),
+        (CLAUDE, f"─── ↑ 9 more {RULE}\n\n  after a blank\n{RULE}", "afterablank"),
         (CLAUDE, f"{RULE}\n!\xa0\n{RULE}\n  ! for shell mode", None),
         (CLAUDE, f"{RULE}\n Do you want to proceed?\n ❯ 1. Yes\n   2. No\n esc to cancel", None),
         (CLAUDE, f"{RULE}\n❯ 1. red\n  2. blue\n{RULE}\nEnter to select · Esc to cancel", None),
