@@ -58,7 +58,7 @@ class Router:
     def conversation(self, tx: Tx, ask: Ask, title: str) -> Conversation:
         """The conversation where a command was given, begun for it if there is none."""
         said, agent = ask.said, self.pick(ask.said.channel, ask.here)
-        if ask.here and not ask.here.ended_at and ask.here.agent == agent:
+        if ask.here and not ask.here.ended_at and ask.here.agent in (agent, DESK):
             return ask.here
         if not said.channel:
             raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")

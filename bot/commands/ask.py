@@ -81,6 +81,14 @@ def named_conversation(tx: Tx, argument: str) -> tuple[Conversation | None, str]
     raise Unclear(f"There is no conversation {code(word)}. `status` lists the busy ones.")
 
 
+def refuse_by_hand(
+    conversation: Conversation | None, instead: str = "do that in its terminal"
+) -> None:
+    """Its folder, mode, model and tools are a person's own, and none of the bot's."""
+    if conversation and conversation.desk:
+        raise Unclear(f"{conversation.ref} was started by hand: {instead}.")
+
+
 def listed(words: Iterable[str]) -> str:
     return ", ".join(map(code, words))
 

@@ -14,7 +14,7 @@ from ...queue.tasks import Priority, Task
 from ..routing import Router
 from ..settings import Settings
 from ..verbs import first_word
-from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
+from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand, sections
 from .status import Status, line, task_line
 
 PRIORITIES = get_args(Priority)
@@ -50,6 +50,8 @@ class Board:
         word, rest = first_word(ask.said.text)
         isolated = word == "isolated"
         agent, text = self.router.named(rest if isolated else ask.said.text)
+        if not agent:  # The default agent may work in another folder altogether.
+            refuse_by_hand(ask.here, f"name an agent, as in `!delegate {self.router.agents[0]}: …`")
         agent = self.router.pick(ask.said.channel, ask.here, agent)
         if not text or not ask.said.channel:
             raise Unclear("Say what the worker is to do, as in `!delegate isolated fix the tests`.")
@@ -88,6 +90,7 @@ class Board:
 
     def isolate(self, tx: Tx, ask: Ask) -> Reply:
         named, rest = named_conversation(tx, ask.said.text)
+        refuse_by_hand(named or ask.here)
         if (
             rest
             or not (conversation := named or ask.here)
@@ -115,6 +118,7 @@ class Board:
                 "Give it in 300 characters at most, as in `!tasks add high fix the build`."
             )
         owner = named or self.router.conversation(tx, ask, title)
+        refuse_by_hand(owner, "it has no board, so write to it instead")
         taken = {task.name for task in tasks.on_board(tx, owner.board)}
         name = next(
             name for number in range(1, len(taken) + 2) if (name := f"asked-{number}") not in taken

@@ -14,7 +14,7 @@ from ...queue.store import Tx
 from ..masking import Mask
 from ..routing import Router
 from ..shelf import Shelf
-from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
+from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand, sections
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,7 @@ class Diff:
                 f"or an agent: {listed(agents)}."
             )
         if not word and (conversation := named or ask.here):
-            if conversation.desk:
-                raise Unclear("That session was started by hand: ask it for the diff.")
+            refuse_by_hand(conversation, "ask it for the diff")
             if conversation.agent not in agents:
                 raise Unclear(f"{code(conversation.agent)} is no longer in the settings.")
             folder = self.roster.folder(conversation)

@@ -12,7 +12,7 @@ from ...queue import conversations, decisions, inbox, spend
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ..settings import AgentSettings, Settings
-from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
+from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand, sections
 
 _MODEL = re.compile(r"[\w.:/@\[\]-]{1,120}")
 _AMOUNT = re.compile(r"\$?(\d{1,7}(?:\.\d{1,2})?)")
@@ -123,7 +123,7 @@ class Tuning:
 
     def _subject(self, tx: Tx, ask: Ask) -> tuple[Conversation, AgentSettings, str]:
         named, rest = named_conversation(tx, ask.said.text)
-        conversation = named or ask.here
+        refuse_by_hand(conversation := named or ask.here)
         if conversation and conversation.ended_at and not named:  # Said after `new`: for the next.
             place = conversation.channel, conversation.thread
             conversation = conversations.at(tx, *place, conversation.agent, conversation.title)

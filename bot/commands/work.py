@@ -12,7 +12,7 @@ from ...queue.store import Tx
 from ..routing import Router
 from ..settings import SlackSettings
 from ..verbs import VERBS, first_word
-from .ask import Ask, Reply, Unclear, listed, named_conversation
+from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,7 @@ class Work:
         named, text = named_conversation(tx, ask.said.text)
         if not (old := named or ask.here) and not text:
             raise Unclear("There is no conversation here. Say `!new` in its thread, or `new c12`.")
-        if old and old.desk:
-            raise Unclear("That session was started by hand: clear it in its terminal.")
+        refuse_by_hand(old)
         if old:
             conversations.change(tx, old.id, ended_at=tx.now)
             if owing.expects(tx, old):

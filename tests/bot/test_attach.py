@@ -1,8 +1,10 @@
-"""What `wakeline attach` is told when it cannot have a conversation."""
+"""What people are told when a conversation cannot go to the desk, or is the desk's own."""
 
 import pytest
 
 from wakeline.bot.commands.attaching import Attach, attach
+from wakeline.queue import conversations
+from wakeline.sandbox.slack import DM, GENERAL
 
 
 def asking(marker="mine", first=True, **changes):
@@ -35,3 +37,9 @@ async def test_a_refusal_says_why(desk, asked, words):
 async def test_taking_over_what_is_not_attached_changes_nothing(desk):
     thread = desk.mention("one")["ts"]
     assert await desk.command("!takeover", thread=thread) == "c1 is not open in a terminal."
+
+
+async def test_what_only_the_bots_own_sessions_can_do_is_refused_for_one_started_by_hand(desk):
+    await desk.run(conversations.by_hand, GENERAL, "shop", "1-0.0")
+    for said in ("mode c1", "isolate c1", "new c1", "diff c1", "tasks add c1 mend it"):
+        assert "c1 was started by hand" in await desk.command(f"!{said}", channel=DM)

@@ -97,6 +97,35 @@ async def test_a_turn_typed_at_the_desk_is_no_answer_and_installed_hooks_double_
     assert (len(rig.slack.posts()), (await exam.status())["desk"]) == (2, [])
 
 
+async def test_a_worker_answers_by_its_stop_hook_once_no_background_work_is_left(
+    rig, exam, shell, terminals
+):
+    job = Tool(
+        "Bash", {"command": "until [ -e go ]; do sleep 0.1; done", "run_in_background": True}
+    )
+    subagent = Tool("Agent", {"description": "Look", "prompt": "Look", "run_in_background": False})
+    first = [subagent, job]
+
+    def script(request):
+        if request.subagent:
+            return "A subagent's word."
+        return first.pop(0) if first else "Built." if (rig.workspace / "go").exists() else "Begun."
+
+    rig.model.script = script
+    await rig.start()
+    thread = rig.mention("!delegate Build")["ts"]
+    await exam.status_when(lambda status: "background work" in status["text"])
+    await rig.kill()
+    (rig.workspace / "go").touch()
+    await terminals.shows("Built.")
+    await rig.start()
+    await post_with(rig, "**Build**")
+    await exam.status_when(lambda status: not (status["sessions"] or status["posts"]))
+    assert rig.replies(thread)[-1].startswith("**Build**\n\nBuilt.")
+    assert not any(word in str(rig.replies(thread)) for word in ("Begun", "subagent"))
+    assert await terminals.panes() == []
+
+
 async def test_a_boot_prompt_that_never_lands_has_its_terminal_closed(rig, exam, terminals):
     rig.settings["agents"]["main"]["kind"] = "cmux"
     rig.settings["delivery"]["confirm_within"] = "5s"
@@ -191,6 +220,12 @@ async def test_a_session_started_by_hand_pings_and_is_reached_from_slack(rig, ex
     rig.slack.say("Q2", channel=ONCALL, thread=ping["ts"])
     await exam.until(lambda: rig.replies(ping["ts"]) == ["A2"])
     await terminals.shows("Q2")
+    # Neither falls to the default agent, whose folder may be another.
+    rig.slack.say("!delegate Q8", channel=ONCALL, thread=ping["ts"])
+    await post_with(rig, "name an agent", ONCALL)
+    rig.slack.say("!schedule in 1s Q9", channel=ONCALL, thread=ping["ts"])
+    await terminals.shows("A9")
+    assert len(await terminals.panes()) == 1
 
     await terminals.tmux("kill-server")
     await exam.status_when(lambda status: not status["desk"])
