@@ -9,6 +9,9 @@ from pathlib import Path
 
 import aiohttp
 
+from ...agents.session import Profile
+from ...agents.terminal import hook, install
+from ...agents.terminal.agent import DIALECTS
 from ...comms.body import counted
 from ...comms.posting import CallFailed
 from ...queue import datafile
@@ -136,6 +139,26 @@ async def agent(name: str, scene: Scene) -> str:
     return f"starts in {scene.settings.agents[name].cwd}, is logged in and answers"
 
 
+async def hooks(scene: Scene) -> str:
+    """They fail in silence, so as never to disturb the agent. Here is where that shows."""
+    own, found = scene.settings.store.spool, []
+    for dialect in DIALECTS.values():
+        try:
+            spools = install.spools(dialect, Profile(Path.cwd()))
+        except install.Unreadable as error:
+            raise UserError(str(error)) from None
+        if not spools:
+            continue
+        spool, whole = spools[0], spools == spools[:1] * len(dialect.events)
+        if not (whole and spool and (spool == own or hook.is_heard(str(spool)))):
+            raise UserError(
+                f"{dialect.title}'s hooks are incomplete, or for a wakeline or store that has "
+                f"moved: run `wakeline hooks install {dialect.name}`"
+            )
+        found.append(f"in {dialect.title}, for {'this' if spool == own else 'another'} bot")
+    return "; ".join(found) or "none; `wakeline hooks install` has your own sessions ping you"
+
+
 async def store(scene: Scene) -> str:
     if not (path := scene.settings.store.path).exists():
         return f"the first start makes {path}"
@@ -158,7 +181,7 @@ async def disk(scene: Scene) -> str:
 async def file_modes(scene: Scene) -> str:
     path = scene.settings.store.path
     private = [path, *(Path(f"{path}{end}") for end in ("-wal", "-shm", ".files"))]
-    private.append(paths.socket_file(scene.file))
+    private += [scene.settings.store.spool, paths.socket_file(scene.file)]
     if any(any(secrets_in(each.env)) for each in scene.settings.agents.values()):
         private.append(scene.file)
     exposed = [each for each in private if each.exists() and each.stat().st_mode & 0o077]

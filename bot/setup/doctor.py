@@ -36,6 +36,15 @@ class Finding:
         say((f"{self.state:<8}", _STYLES[self.state]), (f"{self.check:<12} ", "bold"), self.detail)
 
 
+class _Scratch(StoreSettings):
+    real: StoreSettings
+
+    @property
+    def spool(self) -> Path:
+        """An agent's installed hooks write to no other."""
+        return self.real.spool
+
+
 def plan(settings: Settings) -> list[tuple[str, Check, tuple[str, ...]]]:
     """Each check, with those that must have passed for it to tell anything."""
     return [
@@ -47,6 +56,7 @@ def plan(settings: Settings) -> list[tuple[str, Check, tuple[str, ...]]]:
         ("channels", checks.channels, ("scopes",)),
         ("connections", checks.connections, ("bot", "app token", "channels")),
         *((f"agent {name}", partial(checks.agent, name), ()) for name in settings.agents),
+        ("hooks", checks.hooks, ()),
         ("store", checks.store, ()),
         ("disk", checks.disk, ()),
         ("file modes", checks.file_modes, ()),
@@ -98,7 +108,9 @@ async def _examine(file: Path, given: dict[str, str]) -> AsyncIterator[Finding]:
 async def staged(file: Path, settings: Settings, own: Secrets) -> AsyncIterator[Scene]:
     timeout = aiohttp.ClientTimeout(total=settings.posting.timeout)
     with TemporaryDirectory(prefix="wakeline-") as scratch:
-        elsewhere = StoreSettings.model_construct(url=f"{SQLITE}{scratch}/wakeline.db")
+        elsewhere = _Scratch.model_construct(
+            url=f"{SQLITE}{scratch}/wakeline.db", real=settings.store
+        )
         with open_store(elsewhere.path, "doctor") as store:
             async with aiohttp.ClientSession(timeout=timeout) as http:
                 bot = Bot(file, settings.model_copy(update={"store": elsewhere}), own, store, http)

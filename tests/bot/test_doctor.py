@@ -8,6 +8,10 @@ import yaml
 from yarl import URL
 
 from wakeline.agents.claude import ClaudeAgent
+from wakeline.agents.session import Profile
+from wakeline.agents.terminal.claude import CLAUDE
+from wakeline.agents.terminal.install import install
+from wakeline.agents.terminal.journal import listening
 from wakeline.bot import client, secrets
 from wakeline.bot.setup import checks, doctor, manifest
 from wakeline.queue.store import open_store
@@ -37,6 +41,12 @@ def store(rig, mode=0o600):
     return path
 
 
+def hooks(rig, old="", new="", spool="wakeline.db.terminals"):
+    profile = Profile(rig.folder, env=rig.env)
+    install(CLAUDE, profile, rig.folder / spool)
+    (file := CLAUDE.hooks_file(profile)).write_text(file.read_text().replace(old, new, 1))
+
+
 def damage(rig):
     with store(rig).open("r+b") as file:
         file.seek(3 * 4096)
@@ -54,6 +64,10 @@ def damage(rig):
         ("people", lambda rig: rig.settings["slack"]["allow"].append("U0GONE"), "copy the id"),
         ("people", lambda rig: rig.settings["slack"].update(allow=[]), "add your member id"),
         ("channels", lambda rig: rig.settings["slack"].update(feed_channel="random"), "/invite"),
+        ("hooks", lambda rig: hooks(rig, spool="moved"), "run `wakeline hooks install claude`"),
+        ("hooks", lambda rig: hooks(rig, "hook.py", "hook.py.gone"), "hooks install"),
+        ("hooks", lambda rig: hooks(rig, '"Stop"', '"Other"'), "hooks install"),
+        ("hooks", lambda rig: hooks(rig, "{", '{"disableAllHooks": true,'), "take that out"),
         ("store", damage, "wakeline restore"),
         ("disk", lambda rig: rig.settings["store"].update(url="sqlite:///wakeline.toml/x"), "url"),
         ("file modes", lambda rig: store(rig, 0o644), "chmod go="),
@@ -63,6 +77,14 @@ async def test_each_fault_fails_its_own_check_and_names_the_cure(rig, examine, c
     spoil(rig)
     [(failed, detail)] = (await examine()).items()
     assert failed == check and cure in detail and "-old" not in detail
+
+
+async def test_hooks_pass_for_this_bot_and_for_another_that_runs(rig, examine):
+    hooks(rig)
+    assert not await examine()
+    hooks(rig, spool="another")
+    with listening(rig.folder / "another"):
+        assert not await examine()
 
 
 async def test_a_nearly_full_disk(examine, monkeypatch):
