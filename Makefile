@@ -8,7 +8,7 @@ BIN := .venv/bin
 PREFIX ?= $(HOME)/.local
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo install run test codex lint bench revision
+.PHONY: help demo install run test postgres codex lint bench revision
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-12s%s\n", $$1, $$2 }'
@@ -28,6 +28,9 @@ run: .venv/installed ## Run the bot on your own Slack, after setting it up if ne
 
 test: .venv/installed-dev ## Run the tests
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+postgres: .venv/installed ## Install what a node needs to use PostgreSQL
+	@$(INSTALL) --editable '.[postgres]'
 
 codex: ## Install the Codex that some tests run, into build/codex (needs npm)
 	npm install --prefix build/codex --ignore-scripts --no-audit --no-fund --no-save \

@@ -1,4 +1,4 @@
-"""`wakeline backup` and `wakeline restore`. They work on the store's file, not through the bot."""
+"""`wakeline backup`, `restore` and `store copy`. They work on the store, not through the bot."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +10,8 @@ import typer
 from . import client, paths
 from .options import Config
 from .paths import UserError
+
+store_commands = typer.Typer(help="Move the store to PostgreSQL.", no_args_is_help=True)
 
 
 def backup(
@@ -54,15 +56,51 @@ def restore(
     typer.echo(client.harmless("\n".join(str(line) for line in lines if line)))
 
 
+@store_commands.command()
+def copy(
+    file: Annotated[
+        Path | None, typer.Argument(help="The SQLite store. Default: the one in the usual place.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Copy a SQLite store into the empty PostgreSQL database that store.url names."""
+    import asyncio
+
+    from ..queue import copying
+    from ..queue.store import StoreError, open_store
+    from . import secrets
+    from .settings import load
+    from .terminal import working
+
+    settings = load(settings_file := paths.settings_file(config))
+    if not (settings.store.shared and (node := settings.node.name)):
+        raise UserError("there is nowhere to copy to: set store.url to PostgreSQL, and node.name")
+    place = secrets.for_settings(settings_file, settings, secrets.from_environment()).store(
+        settings
+    )
+    source = file or settings.store.path
+    try:
+        with open_store(place, node) as target, working(f"Copying {source}"):
+            counts = asyncio.run(target.run(copying.copy, source))
+    except StoreError as error:
+        raise UserError(str(error)) from error
+    text = (
+        f"Copied {sum(counts.values()):,} rows. Its conversations ({counts['conversations']:,}) "
+        f"are on the node {node}. {source} is as it was: do not run a bot on it again."
+    )
+    typer.echo(client.harmless(text))
+
+
 @contextmanager
 def _store(config: Path | None) -> Iterator[Path]:
     from ..queue.sqlite import explained
     from ..queue.store import StoreError
     from .settings import load
 
-    path = load(paths.settings_file(config)).store.path
+    if (kept := load(paths.settings_file(config)).store).shared:
+        raise UserError("the store is in PostgreSQL: use pg_dump, as docs/teams.md shows")
     try:
-        with explained(path):
-            yield path
+        with explained(kept.path):
+            yield kept.path
     except StoreError as error:
         raise UserError(str(error)) from error

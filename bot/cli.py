@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from . import client, paths, usage
-from .backups import backup, restore
+from .backups import backup, restore, store_commands
 from .options import AsJson, Config
 from .paths import UserError
 from .service.commands import reload, service
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 
 app.add_typer(service, name="service")
+app.add_typer(store_commands, name="store")
 for _command in (init, doctor, reload, backup, restore):
     app.command()(_command)
 

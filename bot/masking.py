@@ -56,7 +56,8 @@ _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 class Mask:
     """Replaces the given secrets, and anything shaped like a well-known one, with `[masked]`."""
 
-    def __init__(self, known: Iterable[str]) -> None:
+    def __init__(self, known: Iterable[str], *, by_shape: bool = True) -> None:
+        self._shapes = _SHAPES if by_shape else []
         values = {value.strip() for value in known}
         self._known = [value for value in values if len(value) >= _SHORTEST_SECRET]
 
@@ -94,7 +95,7 @@ class Mask:
             while start >= 0:
                 yield start, start + len(value)
                 start = text.find(value, start + len(value))
-        for shape in _SHAPES:
+        for shape in self._shapes:
             for match in shape.finditer(text):
                 yield match.span(1)
 

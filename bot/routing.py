@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..comms.body import clipped
+from ..comms.fleet import Fleet
 from ..queue import conversations, cursors, inbox, outbox
 from ..queue.conversations import DESK, Conversation
 from ..queue.inbox import Arrival
@@ -39,10 +40,16 @@ def place(tx: Tx, channel: str, thread: str, time: float) -> Place:
 
 @dataclass(frozen=True)
 class Router:
-    agents: list[str]  # The first is the default.
-    agent_of: Callable[[str], str | None]  # A channel's own agent.
+    """Its methods raise Barred, before they change anything, for an agent that is not theirs."""
+
+    fleet: Fleet
+    channel_id: Callable[[str], str | None]
     readable: Callable[[str], str]  # Wire text as people see it.
     mask: Callable[[str], str]
+
+    @property
+    def agents(self) -> list[str]:
+        return self.fleet.agents()
 
     def named(self, text: str) -> tuple[str | None, str]:
         """The agent that `api: text` picks, and the text."""
@@ -51,18 +58,41 @@ class Router:
             return prefix[1].lower(), text[prefix.end() :]
         return None, text
 
-    def pick(self, channel: str, current: Conversation | None, named: str | None = None) -> str:
-        choices = (named, current.agent if current else None, self.agent_of(channel), *self.agents)
-        return next(choice for choice in choices if choice and choice in self.agents)
+    def pick(self, said: Arrival, current: Conversation | None, named: str | None = None) -> str:
+        if current and current.desk and not named:
+            return DESK
+        agents = self.fleet.agents(said.author)
+        choices = (named, current.agent if current else None, self._agent_of(said.channel), *agents)
+        return next(choice for choice in choices if choice and choice in agents)
 
     def conversation(self, tx: Tx, ask: Ask, title: str) -> Conversation:
         """The conversation where a command was given, begun for it if there is none."""
-        said, agent = ask.said, self.pick(ask.said.channel, ask.here)
-        if ask.here and not ask.here.ended_at and ask.here.agent in (agent, DESK):
-            return ask.here
-        if not said.channel:
+        if not ask.said.channel:
             raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")
-        return conversations.at(tx, said.channel, said.thread, agent, self._title(title))
+        return self._with(tx, self.pick(ask.said, ask.here), ask.said, ask.here, title)
+
+    def _with(
+        self,
+        tx: Tx,
+        agent: str,
+        said: Arrival,
+        current: Conversation | None,
+        title: str | None = None,
+    ) -> Conversation:
+        place = {"channel": said.channel, "thread": said.thread, "agent": agent}
+        goes_on = current and not current.ended_at and current.agent == agent
+        if found := current if goes_on else conversations.live_at(tx, **place):
+            self.fleet.admit(found, [said.author])
+            return found
+        node = self.fleet.choose(tx, agent, [said.author], near=current.node if current else "")
+        title = self._title(title or self.readable(said.text[:1000]))
+        return conversations.add(tx, **place, title=title, node=node)
+
+    def _agent_of(self, channel: str) -> str | None:
+        offers = (each for node in self.fleet.nodes.values() for each in node.offers.items())
+        return next(
+            (name for name, o in offers if channel in map(self.channel_id, o.channels)), None
+        )
 
     def _title(self, text: str) -> str:
         return clipped(" ".join(self.mask(text).split()), TITLE_LENGTH)
@@ -71,13 +101,10 @@ class Router:
         self, tx: Tx, arrival: Arrival, current: Conversation | None, agent: str | None
     ) -> Conversation:
         """Queue a message: for `agent` if one is named, else for the conversation under way."""
-        at_desk = current is not None and current.desk and agent is None
-        agent = DESK if at_desk else self.pick(arrival.channel, current, agent)
-        if current is None or current.ended_at or current.agent != agent:
-            title = self._title(self.readable(arrival.text[:1000]))
-            switched = current is not None and current.agent != agent and bool(arrival.thread)
-            arrival = replace(arrival, with_thread=arrival.with_thread or switched)
-            current = conversations.at(tx, arrival.channel, arrival.thread, agent, title)
+        agent = self.pick(arrival, current, agent)
+        if current and current.agent != agent and arrival.thread:
+            arrival = replace(arrival, with_thread=True)
+        current = self._with(tx, agent, arrival, current)
         if current.behind and arrival.with_thread:
             conversations.change(tx, current.id, behind=False)
         inbox.add(tx, replace(arrival, conversation_id=current.id))

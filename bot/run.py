@@ -4,8 +4,10 @@ import asyncio
 import logging
 import platform
 import signal
+from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 
@@ -45,7 +47,8 @@ async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) 
     settings, own = reloader.config.settings, reloader.config.own
     logs.configure(own.mask(settings), settings.log)
     timeout = aiohttp.ClientTimeout(total=settings.posting.timeout)
-    with open_store(settings.store.path, platform.node()) as store:
+    name, hide = settings.node.name or platform.node(), own.mask(settings, by_shape=False).within
+    with open_store(own.store(settings), name, hide=hide) as store:
         async with aiohttp.ClientSession(timeout=timeout) as http:
             bot, began = Bot(file, settings, own, store, http), store.clock()
             reloader.attach(bot, http)
@@ -53,10 +56,19 @@ async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) 
                 async with bot.running():
                     log.info("wakeline is running, with %s", ", ".join(settings.agents))
                     systemd.ready(bot.supervisor)
-                    await reloader.until_due(bot)
+                    await _first(reloader.until_due(bot), bot.membership.until_evicted())
             finally:
                 with suppress(StoreError):  # Jobs run in order, so this sees out every commit.
                     await store.run(restarts.note_stop, began)
+
+
+async def _first(*rivals: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(each) for each in rivals]
+    try:
+        await next(asyncio.as_completed(tasks))
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 def _end_on_signals(systemd: Systemd) -> None:

@@ -3,11 +3,11 @@
 import difflib
 import os
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
+from urllib.parse import quote
 
 from dotenv.parser import parse_stream
 
@@ -21,7 +21,13 @@ TOKENS = {
     "SLACK_BOT_TOKEN": ("xoxb-", "OAuth & Permissions"),
     "SLACK_APP_TOKEN": ("xapp-", "Basic Information > App-Level Tokens"),
 }
-NAMES = (*TOKENS, "WAKELINE_API_TOKEN", "PAGERDUTY_ROUTING_KEY", "WAKELINE_DEADMAN_URL")
+NAMES = (
+    *TOKENS,
+    "WAKELINE_API_TOKEN",
+    "PAGERDUTY_ROUTING_KEY",
+    "WAKELINE_DEADMAN_URL",
+    "WAKELINE_STORE_PASSWORD",
+)
 
 
 @dataclass(frozen=True)
@@ -29,12 +35,17 @@ class Secrets:
     values: dict[str, str] = field(repr=False)
 
     @property
+    def for_slack(self) -> bool:
+        """A node of a team can do without, and only serve its agents."""
+        return "SLACK_BOT_TOKEN" in self.values
+
+    @property
     def bot_token(self) -> str:
         return self.values["SLACK_BOT_TOKEN"]
 
     @property
     def app_token(self) -> str:
-        return self.values["SLACK_APP_TOKEN"]
+        return self.values.get("SLACK_APP_TOKEN", "")
 
     @property
     def api_token(self) -> str:
@@ -56,14 +67,24 @@ class Secrets:
             raise UserError("WAKELINE_DEADMAN_URL is not a URL: copy the whole ping address")
         return url
 
+    def store(self, settings: Settings) -> Path | str:
+        """Its file, or its URL with the password."""
+        url, password = settings.store.url, self.values.get("WAKELINE_STORE_PASSWORD")
+        if not settings.store.shared:
+            return settings.store.path
+        return (
+            f"{url}{'&' if '?' in url else '?'}password={quote(password, '')}" if password else url
+        )
+
     def check_for(self, settings: Settings) -> None:
         """Raises UserError if one that these settings use will not do."""
         _ = self.deadman_url, settings.api.listen and self.api_token
 
-    def mask(self, settings: Settings) -> Mask:
+    def mask(self, settings: Settings, *, by_shape: bool = True) -> Mask:
         """Hides these, and whatever looks like a secret in an agent's environment."""
         environments = [os.environ, *(agent.env for agent in settings.agents.values())]
-        return Mask([*self.values.values(), *(s for env in environments for s in secrets_in(env))])
+        theirs = [secret for env in environments for secret in secrets_in(env)]
+        return Mask([*self.values.values(), settings.store.password, *theirs], by_shape=by_shape)
 
 
 def from_environment() -> dict[str, str]:
@@ -71,20 +92,33 @@ def from_environment() -> dict[str, str]:
     return {name: value for name in NAMES if (value := tidy(os.environ.pop(name, "")))}
 
 
-def read(file: Path, workspaces: Iterable[Path], given: Mapping[str, str]) -> Secrets:
-    """Those that are `given` win over those in the file."""
+def for_settings(settings_file: Path, settings: Settings, given: Mapping[str, str]) -> Secrets:
+    workspaces = [agent.cwd for agent in settings.agents.values()]
+    if settings.store.password:
+        _guard(settings_file, workspaces)
+    return read(settings_file.with_name(FILE), workspaces, given, alone=not settings.store.shared)
+
+
+def read(
+    file: Path, workspaces: Iterable[Path], given: Mapping[str, str], *, alone: bool = True
+) -> Secrets:
+    """Those that are `given` win over those in the file. A bot that is `alone` needs tokens."""
     if file.exists():
-        keep_out_of(file, workspaces)
-        if file.stat().st_mode & 0o077:
-            raise UserError(f"other users can read {file}: run chmod 600 {shlex.quote(str(file))}")
+        _guard(file, workspaces)
     values = {**written_in(file), **given}
-    for name, (prefix, page) in TOKENS.items():
+    for name, (prefix, page) in TOKENS.items() if alone or values.keys() & TOKENS.keys() else ():
         if problem := wrong_with(name, values.get(name, "")):
             token = f"the {prefix}… token from your Slack app's {page} page"
             if name in given:
                 raise UserError(f"{name} in the environment {problem}: unset it, or give {token}")
             raise UserError(f"{name} {problem}: put {token} in {file}")
     return Secrets(values)
+
+
+def _guard(file: Path, workspaces: Iterable[Path]) -> None:
+    keep_out_of(file, workspaces)
+    if file.stat().st_mode & 0o077:
+        raise UserError(f"other users can read {file}: run chmod 600 on it")
 
 
 def keep_out_of(file: Path, workspaces: Iterable[Path]) -> None:

@@ -5,6 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from platformdirs import user_state_path
 from pydantic import (
@@ -43,8 +44,15 @@ from . import mistakes
 from .masking import Mask
 from .paths import UserError
 
-SQLITE = "sqlite:///"
+SQLITE, POSTGRESQL = "sqlite:///", "postgresql://"
 TERMINALS = ("tmux", "cmux")  # A spare would be an empty window.
+
+
+_POSTGRESQL_URL = rf"{POSTGRESQL}([^@/?#\[\]]*@)?(\[[\w:]+\]|[\w.%-]*)(:\d+)?(/[^@#?]*)?(\?[^#]*)?"
+
+
+def usual_store() -> Path:
+    return user_state_path("wakeline") / "wakeline.db"
 
 
 def _shaped(pattern: str, cure: str) -> AfterValidator:
@@ -99,9 +107,18 @@ def _command(words: list[str], info: ValidationInfo) -> list[str]:
     return program + words[1:]
 
 
-def _sqlite_url(url: str, info: ValidationInfo) -> str:
+def _store_url(written: str, info: ValidationInfo) -> str:
+    """Nothing here quotes the URL, which may hold a password."""
+    url = re.sub(r"(?i)^postgres(ql)?(\+\w+)?://", POSTGRESQL, written.strip())
+    if url.startswith(POSTGRESQL):
+        if not re.fullmatch(_POSTGRESQL_URL, url):
+            raise ValueError(
+                f'write it like "{POSTGRESQL}user@host:5432/wakeline". In a password, '
+                "write @ as %40, / as %2F, ? as %3F and # as %23"
+            )
+        return url
     if not url.startswith(SQLITE) or url.removeprefix(SQLITE) in ("", ":memory:"):
-        raise ValueError(f'name a SQLite file, as in "{SQLITE}wakeline.db"')
+        raise ValueError(f'name a SQLite file, as in "{SQLITE}wakeline.db", or "{POSTGRESQL}…"')
     return f"{SQLITE}{_located(Path(url.removeprefix(SQLITE)), info)}"
 
 
@@ -146,20 +163,39 @@ class SlackSettings(Section):
 
 
 class StoreSettings(Section):
-    url: Annotated[str, AfterValidator(_sqlite_url)] = Field(
-        default_factory=lambda: f"{SQLITE}{user_state_path('wakeline') / 'wakeline.db'}"
+    url: Annotated[str, AfterValidator(_store_url)] = Field(
+        default_factory=lambda: f"{SQLITE}{usual_store()}", repr=False
     )
     keep_history: Kept = 90 * DAY
     keep_conversations: Kept = 365 * DAY
 
     @property
+    def shared(self) -> bool:
+        return self.url.startswith(POSTGRESQL)
+
+    @property
+    def password(self) -> str:
+        url = urlsplit(self.url)
+        return unquote(url.password or "") or parse_qs(url.query).get("password", [""])[0]
+
+    @property
     def path(self) -> Path:
-        return Path(self.url.removeprefix(SQLITE))
+        """The SQLite file, or where it would be. This machine's own files are kept beside it."""
+        return usual_store() if self.shared else Path(self.url.removeprefix(SQLITE))
 
     @property
     def spool(self) -> Path:
         """Where the hooks of terminals leave their events."""
         return Path(f"{self.path}.terminals")
+
+
+class NodeSettings(Section):
+    name: (
+        Annotated[str, _shaped(r"[a-z][a-z0-9_.-]{0,39}", 'is not a name like "build-1"')] | None
+    ) = None
+    owner: Member | None = None
+    sleeps: bool = False
+    lease: Annotated[Interval, Field(ge=1)] = 8.0
 
 
 class LogSettings(Section):
@@ -201,6 +237,7 @@ class AgentSettings(Section):
     spares: NonNegativeInt = Field(
         default_factory=lambda given: int(given.get("kind") not in TERMINALS)
     )
+    allow: list[Member] | None = None
     may_delegate_to: list[str] = Field(default_factory=list)
     require_intent: bool = False
     autopilot: AutopilotPolicy | None = None
@@ -220,6 +257,7 @@ class Settings(Section):
     slack: SlackSettings
     agents: Annotated[dict[AgentName, AgentSettings], Field(min_length=1)]
     store: StoreSettings = Field(default_factory=StoreSettings)
+    node: NodeSettings = NodeSettings()
     sessions: SessionPolicy = SessionPolicy()
     delivery: DeliveryPolicy = DeliveryPolicy()
     posting: PostingPolicy = PostingPolicy()
@@ -246,8 +284,19 @@ class Settings(Section):
     @model_validator(mode="after")
     def _delegates_exist(self) -> Self:
         for name, agent in self.agents.items():
-            if unknown := set(agent.may_delegate_to) - self.agents.keys():
+            unknown = set(agent.may_delegate_to) - self.agents.keys()
+            if unknown and not self.store.shared:  # There, it may be another node's.
                 raise ValueError(f"agents.{name}.may_delegate_to: there is no agent {min(unknown)}")
+        return self
+
+    @model_validator(mode="after")
+    def _fits_its_team(self) -> Self:
+        if self.store.shared and not self.node.name:
+            raise ValueError('node.name is missing: on PostgreSQL, add [node] name = "build-1"')
+        lists = {f"agents.{name}.allow": each.allow for name, each in self.agents.items()}
+        for key, people in {"node.owner": [self.node.owner], **lists}.items():
+            if strangers := set(filter(None, people or ())) - set(self.slack.allow):
+                raise ValueError(f"{key}: {min(strangers)} is not in slack.allow: add them there")
         return self
 
 

@@ -1,14 +1,16 @@
-"""The files that the bot keeps beside its store: what people attach, and what waits to be sent."""
+"""The files that the bot keeps: attachments beside its store, and in it what is to be sent."""
 
 import asyncio
 import re
 import shutil
+from collections.abc import AsyncIterator
+from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
 from ..comms.policy import HOUR, FilePolicy
-from ..queue import outbox
-from ..queue.store import Store
+from ..queue import outbox, parcels
+from ..queue.store import Store, Tx
 
 LONGEST_NAME = 200  # In bytes, of the 255 that file systems allow.
 
@@ -22,9 +24,9 @@ def safe_name(name: str) -> str:
 class Shelf:
     """Each file has a folder to itself, so that it keeps its name and meets no other."""
 
-    def __init__(self, store_file: Path, policy: FilePolicy) -> None:
+    def __init__(self, store: Store, store_file: Path, policy: FilePolicy) -> None:
         self.root = Path(f"{store_file}.files")
-        self.outgoing = self.root / "outgoing"
+        self._store = store
         self.policy = policy
 
     @property
@@ -36,29 +38,39 @@ class Shelf:
         return self.root / "attachments" / agent
 
     def make(self, folder: Path) -> None:
-        self.root.mkdir(mode=0o700, exist_ok=True)
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
 
-    def keep(self, name: str, content: bytes) -> Path:
-        """Put by a copy for the outbox to send. It blocks."""
-        copy = self.outgoing / uuid4().hex / name
-        self.make(copy.parent)
-        copy.write_bytes(content)
-        return copy
+    async def keep(self, name: str, content: bytes) -> str:
+        """Put a copy in the store, where any node can get it. Returns the parcel's key."""
+        key = f"{uuid4().hex}/{name}"
+        for position, start in enumerate(range(0, len(content), parcels.PIECE)):
+            piece = content[start : start + parcels.PIECE]
+            await self._store.run(parcels.add, key, position, piece)
+        return key
 
-    async def sweep(self, store: Store) -> None:
-        """Remove old attachments, and copies that no post will send."""
-        waiting = await store.run(outbox.in_state, "pending", "parked")
-        needed = {Path(post.body["file"]).parent for post in waiting if post.body["file"]}
-        await asyncio.to_thread(self._sweep, needed, store.clock())
+    async def pieces(self, key: str) -> AsyncIterator[bytes]:
+        for position in count():
+            if (piece := await self._store.run(parcels.piece, key, position)) is None:
+                return
+            yield piece
 
-    def _sweep(self, needed: set[Path], now: float) -> None:
-        # A fresh copy may have yet to get its post.
-        for pattern, age in (("attachments/*/*", self.policy.keep_for), ("outgoing/*", HOUR)):
-            for folder in set(self.root.glob(pattern)) - needed:
-                if folder.is_dir() and now - folder.stat().st_mtime > age:
-                    discard(folder)
+    async def drop(self, key: str) -> None:
+        await self._store.run(parcels.remove, [key])
+
+    async def sweep(self) -> None:
+        """Remove old attachments, and parcels that no post will send."""
+        await self._store.run(_drop_unneeded)
+        await asyncio.to_thread(self._sweep, self._store.clock())
+
+    def _sweep(self, now: float) -> None:
+        for folder in self.root.glob("attachments/*/*"):
+            if folder.is_dir() and now - folder.stat().st_mtime > self.policy.keep_for:
+                shutil.rmtree(folder, ignore_errors=True)  # The next sweep tries again.
 
 
-def discard(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)  # The next sweep tries again.
+def _drop_unneeded(tx: Tx) -> None:
+    needed = {post.body["file"] for post in outbox.in_state(tx, "pending", "parked")}
+    parcels.remove(
+        tx, parcels.older_than(tx, tx.now - HOUR) - needed
+    )  # A fresh one may get a post.

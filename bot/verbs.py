@@ -11,6 +11,7 @@ class Verb:
     summary: str
     usage: str = ""  # Its arguments, if it takes any.
     bare: bool = False  # A message that is this word alone is the command.
+    steers: bool = False  # A conversation, and so it is only for those whom its agent admits.
 
 
 VERBS: Mapping[str, Verb] = {
@@ -25,11 +26,15 @@ VERBS: Mapping[str, Verb] = {
         "[AGENT | c12 | all]",
         bare=True,
     ),
-    "new": Verb("Start afresh, without the conversation's memory", "[c12] [TEXT]"),
-    "takeover": Verb("Bring back a conversation that is attached in a terminal", "[c12]"),
-    "mode": Verb("Choose how much the agent may do unasked", "[c12] [plan | ask | accept-edits]"),
-    "model": Verb("Change the conversation's model", "[c12] [NAME | default]"),
-    "compact": Verb("Shorten the conversation's memory", "[c12]"),
+    "new": Verb("Start afresh, without the conversation's memory", "[c12] [TEXT]", steers=True),
+    "takeover": Verb(
+        "Bring back a conversation that is attached in a terminal", "[c12]", steers=True
+    ),
+    "mode": Verb(
+        "Choose how much the agent may do unasked", "[c12] [plan | ask | accept-edits]", steers=True
+    ),
+    "model": Verb("Change the conversation's model", "[c12] [NAME | default]", steers=True),
+    "compact": Verb("Shorten the conversation's memory", "[c12]", steers=True),
     "rules": Verb("List the standing approvals"),
     "revoke": Verb("End a standing approval", "g3 | all"),
     "spend": Verb("What the agents have cost, or move today's cap", "[DOLLARS]"),
@@ -38,7 +43,9 @@ VERBS: Mapping[str, Verb] = {
     ),
     "delegate": Verb("Hand a task to a worker", "[isolated] [AGENT:] TEXT"),
     "workers": Verb("List the workers, or read one's whole answer", "[c12]"),
-    "isolate": Verb("Give a conversation a git worktree of its own", "[c12]"),
+    "isolate": Verb("Give a conversation a git worktree of its own", "[c12]", steers=True),
+    "move": Verb("Go on with a conversation on another node", "[c12] [NODE | AGENT]", steers=True),
+    "nodes": Verb("List the machines that are this bot, or forget one", "[forget NAME]"),
     "schedule": Verb(
         "Have an agent do something later or regularly, or list the schedules", "[WHEN [ZONE] TEXT]"
     ),
@@ -47,7 +54,7 @@ VERBS: Mapping[str, Verb] = {
     "why": Verb(
         "What happened to a message or a post, and why", "[LINK | c12 | m12 | p5 | o3 | e7]"
     ),
-    "diff": Verb("What has changed since the last commit", "[AGENT | c12]", bare=True),
+    "diff": Verb("What has changed since the last commit", "[AGENT | c12]", bare=True, steers=True),
     "queue": Verb("List the messages and posts that are queued or parked", bare=True),
     "retry": Verb("Try a queued or parked message or post again now", "m12 | p5"),
     "cancel": Verb("Drop a queued or parked message or post", "m12 | p5"),

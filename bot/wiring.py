@@ -7,10 +7,6 @@ from pathlib import Path
 
 import aiohttp
 
-from ..agents.presets import PRESETS, Preset
-from ..agents.session import Agent, Profile
-from ..agents.terminal.agent import TerminalAgent
-from ..agents.terminal.byhand import ByHand
 from ..agents.terminal.journal import listening
 from ..comms import forgetting, progress
 from ..comms.board import Driver
@@ -20,6 +16,7 @@ from ..comms.desk import Attaching, DeskWatch
 from ..comms.feed import Feed
 from ..comms.isolation import Isolation
 from ..comms.loops import Bell, Supervisor
+from ..comms.membership import Membership, absences
 from ..comms.outages import alerts, checks
 from ..comms.outages.pager import Check, Pager
 from ..comms.outages.probing import Prober
@@ -31,21 +28,21 @@ from ..comms.planning import Planner
 from ..comms.policy import HOUR, MINUTE
 from ..comms.pool import Pool
 from ..comms.posting import Destination, Poster
-from ..comms.roster import Roster
+from ..comms.relay import Relay
 from ..comms.settling import Settler
 from ..comms.spending import Cap
 from ..comms.waiting import Watcher
 from ..comms.watchdog import Watchdog
-from ..queue import datafile, outbox
-from ..queue.conversations import DESK
+from ..queue import outbox
 from ..queue.store import Store, Tx
-from . import paging, paths, secrets
+from . import paging, paths
 from .api import Api
 from .commands.ask import Commands
 from .commands.attaching import takeover
 from .commands.board import Board
 from .commands.brief import Brief
 from .commands.diff import Diff
+from .commands.nodes import Nodes
 from .commands.oncall import OnCall
 from .commands.replies import Replies
 from .commands.rows import Rows
@@ -65,6 +62,7 @@ from .shelf import Shelf
 from .slack import markup
 from .slack.app import SlackApp
 from .slack.attachments import Attachments
+from .slack.borrowing import BorrowedWeb, Lender
 from .slack.catchup import CatchUp
 from .slack.home_tab import HomeTab
 from .slack.intake import Intake
@@ -75,6 +73,7 @@ from .slack.socket import Socket
 from .slack.team import Team
 from .slack.thread_status import ThreadStatus
 from .slack.web import Web
+from .staff import Staff
 from .tools.asking import Asking
 from .tools.sending import Sending
 from .tools.telling import Telling
@@ -93,18 +92,23 @@ class Bot:
     ) -> None:
         self.store = store
         self.settings = settings
-        self.supervisor = Supervisor()
-        self.mask = own.mask(settings)
-        self.web = Web(own.bot_token, http, settings.posting)
-        self.team = Team(self.web, store, settings)
-        self.toolbox = Toolbox(store, settings)
-        self.shelf = Shelf(settings.store.path, settings.files)
         self._file, self._own, self._http = file, own, http
-        agents = {name: self._agent(name, each.cwd) for name, each in settings.agents.items()}
-        spool, away_after = settings.store.spool, settings.feed.away_after
-        desk = ByHand(Profile(file.parent), self.toolbox, spool, away_after)
-        self.roster = Roster(agents, self._agent, settings.store.path.with_name("worktrees"), desk)
-        self.outages = Outages(agents | {DESK: desk}, settings.outage, settings.delivery)
+        self.mask = own.mask(settings)
+        self.toolbox = Toolbox(store, settings)
+        self.shelf = Shelf(store, settings.store.path, settings.files)
+        self.staff = Staff(file, settings, self.toolbox, self.shelf)
+        self.roster = self.staff.roster(store.node)
+        self.fleet = fleet = self.roster.fleet
+        self.supervisor = Supervisor(lambda: fleet.leads(store.clock()))
+        self.membership = Membership(store, fleet, settings.node.lease, lambda: self.socket.hearing)
+        self.relay = Relay(store, fleet, self.supervisor)
+        self.web = (
+            Web(own.bot_token, http, settings.posting)
+            if own.for_slack
+            else BorrowedWeb(self.relay, self.shelf, http, settings.posting)
+        )
+        self.team = Team(self.web, store, settings)
+        self.outages = Outages(fleet, settings.outage, settings.delivery)
         self.cap = Cap(settings.spend.daily_cap)
         self.awake = Awake(store)
         self._wire_delivery()
@@ -116,6 +120,7 @@ class Bot:
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             # Undone last to first. Turns are left open, and the next start goes on with them.
+            await stack.enter_async_context(self.membership.joined())
             await stack.enter_async_context(self.journal.following(self.supervisor))
             stack.push_async_callback(self.awake.release)
             stack.push_async_callback(self.pool.close_all)
@@ -125,6 +130,9 @@ class Bot:
             if address := self.settings.api.listen:
                 await stack.enter_async_context(self.api.on_tcp(address, self._own.api_token))
             stack.enter_context(listening(self.settings.store.spool))
+            if self.fleet.shared:
+                self.membership.start(self.supervisor)
+                self.relay.start()
             await self.socket.start()
             await self.pool.start(self.supervisor)
             for part in (self.vigil, self.delivery, self.poster, self.prober):
@@ -137,11 +145,13 @@ class Bot:
             self.home_tab.start(self.supervisor)
             ThreadStatus(self.web, self.store, self.mask).start(self.supervisor)
             review = partial(self.store.run, progress.review, self.settings.progress)
-            self.supervisor.loop("progress", review, Bell(), self.settings.progress.every)
+            self.supervisor.loop_for_all("progress", review, Bell(), self.settings.progress.every)
             self.catch_up.start(self.supervisor)
             self.store.listen("feed", (bell := Bell()).ring)
-            self.supervisor.loop("feed", partial(self.store.run, self.review_news), bell, MINUTE)
-            self.supervisor.loop("files", partial(self.shelf.sweep, self.store), Bell(), HOUR)
+            self.supervisor.loop_for_all(
+                "feed", partial(self.store.run, self.review_news), bell, MINUTE
+            )
+            self.supervisor.loop("files", self.shelf.sweep, Bell(), HOUR)
             kept = self.settings.store
             forgetting.start(
                 self.store, kept.keep_history, kept.keep_conversations, self.supervisor
@@ -162,7 +172,7 @@ class Bot:
         isolation = Isolation(self.roster, self.settings.workers.worktrees)
         self.planner = Planner(self.outages, idling, isolation, self.settings.delivery)
         self.settler = Settler(self.outages, self.cap, self.settings.delivery)
-        attachments = Attachments(self.web, self._http, self.store, self.shelf)
+        attachments = Attachments(self.web, self.store, self.shelf)
         self.source = SlackSource(self.web, self.team, attachments)
         kit = Kit(
             self.store,
@@ -177,14 +187,15 @@ class Bot:
         self.delivery = Delivery(kit, self.supervisor)
         self.watcher = Watcher(self.store, self.settings.watchdog, idling.driver, self.pool.resumed)
         self.watchdog = Watchdog(self.store, self.pool, self.outages, self.settings.watchdog)
+        person = self.settings.node.owner or self.team.first_person
         self.desk_watch = DeskWatch(
-            self.store, self.pool, self.roster.desk, self._feed_channel, self.team.first_person
+            self.store, self.pool, self.roster.desk, self._feed_channel, person
         )
 
     def _wire_posting(self) -> None:
         """From the outbox to people."""
         posting, url = self.settings.posting, self.settings.pagerduty.url
-        self._slack = SlackDestination(self.web, self.team, self.mask, posting)
+        self._slack = SlackDestination(self.web, self.team, self.mask, self.shelf, posting)
         self._pagerduty = paging.PagerDuty(
             self._http, url, self._own.routing_key, self.store.node, self.mask
         )
@@ -207,13 +218,14 @@ class Bot:
             "queue": checks.Queue(self.outages, self.supervisor.failing.copy).check,
             "socket": lambda tx: self.socket.check(tx),
         }
+        if self.fleet.shared:
+            checked["node"] = partial(absences, tell_after=settings.delivery.tell_after)
         ack_within = settings.pagerduty.ack_within if own.routing_key else None
         oncall = settings.slack.oncall or self.team.first_person
         self.pager = Pager(self.outages, checked, oncall, ack_within)
-        self.prober = Prober(self.store, self.pager, self.web.probe, self.supervisor)
+        self.prober = Prober(self.store, self.pager, self.roster, self.web.probe, self.supervisor)
         self.web.on_failure = self.prober.doubt_slack
-        patience = settings.posting.timeout + settings.posting.settle
-        page = partial(UnstoredPage, self._destination, self.store.node, patience, ack_within)
+        page = partial(UnstoredPage, self._destination, self.fleet, settings.posting, ack_within)
         ping = partial(paging.ping, self._http, own.deadman_url) if own.deadman_url else None
         self.vigil = Vigil(self.store, self.pager, page, ping, self.supervisor)
         self.feed = Feed(settings.feed, self.pager.oncall)
@@ -223,25 +235,27 @@ class Bot:
     def _wire_intake(self) -> None:
         """From people and other systems to the inbox."""
         store, web, team, slack = self.store, self.web, self.team, self.settings.slack
-        router = Router(list(self.settings.agents), team.agent_of, self._readable, self.mask)
-        status = Status(team.link, self.cap)
+        router = Router(self.fleet, team.channel_id, self._readable, self.mask)
+        status = Status(team.link, self.cap, self.fleet)
         self.home_tab = HomeTab(web, store, team, status, self.mask)
         work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
         self.brief = Brief(status, self.settings.feed.brief_at)
-        tuning = Tuning(self.settings, self.cap)
+        tuning = Tuning(self.fleet, self.cap)
         board = Board(status, router, self.roster, self.settings)
         schedules = Schedules(router, lambda who: team.zones.get(who, "UTC"))
-        rows = Rows(self.mask)
+        rows, nodes = Rows(self.mask), Nodes(self.fleet, self.outages)
+        diff = Diff(self.roster, router, self.shelf, self.mask, self.relay)
+        self.relay.services = {"diff": diff.serve, "slack": Lender(web, self.shelf).serve}
         handlers = (
             *(status.status, work.wake, work.stop, work.new, takeover),
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
             *(board.tasks, board.delegate, board.workers, board.isolate),
             *(schedules.schedule, schedules.unschedule),
-            *(self.brief.brief, why, Diff(self.roster, router, self.shelf, self.mask).diff),
+            *(self.brief.brief, why, diff.diff, nodes.nodes, nodes.move),
             *(rows.queue, rows.retry, rows.cancel),
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )
-        self.commands = Commands({handler.__name__: handler for handler in handlers})
+        self.commands = Commands({handler.__name__: handler for handler in handlers}, self.fleet)
         replies = Replies(store, self.shelf, self.supervisor)
         intake = Intake(
             team,
@@ -252,7 +266,9 @@ class Bot:
             self.settings.delivery.bot_turns,
         )
         self.app = SlackApp(web, store, intake, self.mask, self.supervisor)
-        self.socket: Socket = Socket(self.app, web, team, self._own.app_token, self.supervisor)
+        self.socket: Socket = Socket(
+            self.app, web, team, self._own.app_token, self.fleet, self.supervisor
+        )
         self.catch_up = CatchUp(web, store, intake, slack)
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
@@ -263,7 +279,7 @@ class Bot:
             asking.ask,
             asking.declare_intent,
             asking.record_decision,
-            Sending(store, self.roster, self.shelf, self.mask, self._private).send_file,
+            Sending(store, self.roster, self.shelf, self.mask, self.staff.private).send_file,
             telling.notify,
             telling.status,
             *(working.track_tasks, working.delegate, working.read_answer, working.wait_for),
@@ -277,36 +293,3 @@ class Bot:
 
     def _readable(self, text: str) -> str:
         return markup.readable(text, self.team.names)
-
-    @property
-    def _private(self) -> tuple[Path, ...]:
-        store = [Path(f"{self.settings.store.path}{end}") for end in ("", "-wal", "-shm", ".lock")]
-        store.append(datafile.backups(self.settings.store.path))
-        kept = (*store, self.settings.store.spool, self.shelf.outgoing)
-        return (self._file, self._file.with_name(secrets.FILE), *kept)
-
-    def _agent(self, name: str, folder: Path) -> Agent:
-        each = self.settings.agents[name]
-        profile = Profile(
-            cwd=folder,
-            model=each.model,
-            permission_mode=each.permission_mode,
-            command=each.command,
-            env=each.env,
-            private=self._private,
-            attachments=self.shelf.attachments(name),
-        )
-        match each.kind:  # An adapter's library takes tens of megabytes, so it is imported late.
-            case "claude":
-                from ..agents.claude import ClaudeAgent
-
-                return ClaudeAgent(profile, self.toolbox)
-            case "acp":
-                from ..agents.acp import AcpAgent
-
-                preset = PRESETS[each.preset] if each.preset else Preset()
-                return AcpAgent(profile, self.toolbox, preset, paths.socket_file(self._file))
-            case "tmux" | "cmux":
-                places = self.settings.store.spool, paths.socket_file(self._file)
-                away_after = self.settings.feed.away_after
-                return TerminalAgent(each.kind, profile, self.toolbox, *places, away_after)

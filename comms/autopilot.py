@@ -53,7 +53,8 @@ def situation(tx: Tx, conversation: Conversation, neighbours: Sequence[str]) -> 
     open_ones = decisions.all_open(tx)
     busy = {each.conversation_id for each in inbox.backlog(tx, *inbox.UNFINISHED)}
     busy |= {each.conversation_id for each in open_ones}
-    near = {each for each in busy if conversations.get(tx, each).agent in neighbours}
+    here = conversations.ours(tx, busy)
+    near = {each for each in here if conversations.get(tx, each).agent in neighbours}
     intents = [decisions.last_intent(tx, each) for each in near - {conversation.id}]
     return Situation(
         named=sorted({name.lstrip("./") for name in _FILE_NAME.findall(asked[:20_000])}),

@@ -21,7 +21,7 @@ class Body:
     footer: str = ""  # Small print under the text, shown as it is.
     pings: tuple[str, ...] = ()  # Ids of the people and groups to notify.
     buttons: tuple[Button, ...] = ()
-    file: str = ""  # The path of a copy that is shared after the text, and then removed.
+    file: str = ""  # The parcel that is shared after the text, and then removed.
 
     def stored(self) -> dict[str, Any]:
         return vars(self) | {

@@ -20,7 +20,7 @@ from ..queue.conversations import Conversation
 from ..queue.store import Tx
 from . import board, deciding, workers
 from .outages.rules import PROBED
-from .outages.tracking import SLACK, Outages
+from .outages.tracking import Outages
 
 Scope = Conversation | str | None  # One conversation, one agent's, or all.
 AFRESH: dict[str, Any] = {"attempts": 0, "resumes": 0, "failing_since": None, "next_try_at": 0.0}
@@ -58,8 +58,8 @@ def wake(tx: Tx, scope: Scope, rules: Outages) -> Woken:
     """Skip every backoff once, and revive what is parked."""
     woken = Woken()
     agent = scope.agent if isinstance(scope, Conversation) else scope
-    for outage in rules.holding(tx, *([agent] if agent else [*rules.agents, SLACK])):
-        if outage.cause in PROBED:
+    for outage in outages.failing(tx):
+        if outage.cause in PROBED and agent in (None, *rules.affected(outage)):
             outages.change(tx, outage, next_try_at=tx.now)
             woken.probes += 1
     for conversation in busy(tx, scope):

@@ -179,6 +179,7 @@ class Courier:
             case Stop():
                 await self._pool.close(self._id)
                 await self._store.insist(conversations.change, self._id, stopping=False)
+                self._conversation, self._unconfirmed = None, set()  # A move ends a turn itself.
                 self._stale = True
             case Start(conversation) if conversation.isolated and not conversation.branch:
                 await self._pool.close(self._id)
@@ -301,8 +302,9 @@ class Courier:
         results = [record.result for record in records.values() if record.result]
         agent = self._kit.roster.of(conversation)
         footer = ""
-        if agent and results and len(self._kit.roster.agents) > 1 and not conversation.introduced:
-            footer = f"{conversation.agent} · {await workspace.describe(agent.profile.cwd)}"
+        fleet = self._kit.roster.fleet
+        if agent and results and not conversation.introduced and fleet.has_choices:
+            footer = f"{fleet.title(conversation)} · {await workspace.describe(agent.profile.cwd)}"
         settle = self._kit.settler.settle
         if await self._store.insist(
             settle, self._id, records, why=why, undecided=undecided, footer=footer

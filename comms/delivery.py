@@ -40,7 +40,8 @@ class Delivery:
 
 
 def _with_work(tx: Tx) -> list[int]:
-    working = [turn.conversation_id for turn in turns.hold(tx)]
+    working = [turn.conversation_id for turn in turns.all_open(tx)]
     waiting = [each.conversation_id for each in inbox.backlog(tx, "queued")]
     owing = [*tasks.driven_owners(tx), *(each.worker_id for each in errands.all_open(tx))]
-    return [*working, *owing, *conversations.stopping(tx), *decisions.to_pass_on(tx), *waiting]
+    found = [*working, *owing, *conversations.stopping(tx), *decisions.to_pass_on(tx), *waiting]
+    return conversations.ours(tx, dict.fromkeys(found).keys())

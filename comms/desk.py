@@ -39,7 +39,7 @@ class DeskWatch:
             await self._pool.rejoin(conversation, conversation.desk)
 
     def _note(self, tx: Tx, found: Sequence[Found], channel: str) -> list[Conversation]:
-        known = {desk.marker: desk for desk in desks.live(tx)}
+        known = {desk.marker: desk for desk in desks.ours(tx, desks.live(tx))}
         for marker in known.keys() - {each.marker for each in found}:
             desks.remove(tx, known[marker])
             deciding.withdraw(tx, known[marker].conversation_id, "the session has ended")
@@ -50,7 +50,8 @@ class DeskWatch:
                 desk = desks.Desk(each.marker, which, self._person, each.program, "", "", 0.0)
             if (desk.host, desk.state) != (each.host, each.state):
                 desks.put(tx, replace(desk, host=each.host, state=each.state, since=tx.now))
-        return [conversations.get(tx, each.conversation_id) for each in desks.live(tx)]
+        live = desks.ours(tx, desks.live(tx))
+        return [conversations.get(tx, each.conversation_id) for each in live]
 
 
 class Attaching:
@@ -64,7 +65,7 @@ class Attaching:
         supervisor.loop("attached", self._step, bell)
 
     async def _step(self) -> float | None:
-        everything = await self._store.run(desks.all_attached)
+        everything = await self._store.run(lambda tx: desks.ours(tx, desks.all_attached(tx)))
         for each in everything:
             conversation = await self._store.run(conversations.get, each.conversation_id)
             agent = self._pool.keeper(conversation.agent)

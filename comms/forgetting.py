@@ -20,7 +20,7 @@ def start(store: Store, history: float, silence: float, supervisor: Supervisor) 
         await asyncio.sleep(FIRST_AFTER)
         await sweep(store, history, silence)
 
-    supervisor.loop("retention", step, Bell(), DAY)
+    supervisor.loop_for_all("retention", step, Bell(), DAY)
 
 
 async def sweep(store: Store, history: float, silence: float, pause: float = PAUSE) -> None:

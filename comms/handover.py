@@ -1,23 +1,64 @@
-"""A fresh session for a memory that is lost or full, with the gist of what went before."""
+"""A fresh session for a memory that is lost, full or on another node, with the gist of it."""
 
-from ..queue import conversations, inbox, outbox
+from ..queue import conversations, inbox, ledger, outbox, turns, waits
 from ..queue.conversations import Conversation
 from ..queue.store import Tx
-from . import notes
+from . import deciding, notes, progress
 from .body import Body, clipped
+from .control import AFRESH
 from .prompts import Quote, quoted
 
 EXCHANGES = 6
 LONGEST_ENTRY = 1500
 
+LOST = "whose memory could not be kept. Its work so far is in the working folder"
+MOVED = "from another machine. Whatever was not pushed from there is not in your working folder"
 OPENING = (
-    "You are taking over a conversation whose memory could not be kept. Its work so far is in the "
-    "working folder. Quoted below are its first and latest exchanges, all answered already."
+    "You are taking over a conversation {}. Quoted below are its first and latest exchanges, all "
+    "answered already."
 )
 
 
 def start_afresh(tx: Tx, conversation: Conversation, note: Body) -> None:
     conversations.change(tx, conversation.id, memory=None)
+    for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
+        notes.tell(tx, conversation, first.thread, note)
+    _brief(tx, conversation, LOST)
+
+
+def move(tx: Tx, old: Conversation, agent: str, node: str) -> Conversation:
+    """End a conversation, and go on with it in a new one.
+
+    Whenever its old node comes back, that finds only something to stop, and no claim to act on.
+    """
+    if turn := turns.open_in(tx, old.id):
+        turns.end(tx, turn)
+        progress.clear(tx, turn)
+    deciding.withdraw(tx, old.id, f"the conversation has moved to {node}")
+    waits.remove(tx, *waits.of(tx, old.id, "path", "pid", "build"))
+    conversations.change(tx, old.id, ended_at=tx.now, stopping=True)
+    kept = {name: getattr(old, name) for name in ("channel", "thread", "title", "mode", "ceiling")}
+    model = old.model if agent == old.agent else None
+    new = conversations.add(tx, **kept, agent=agent, node=node, model=model, moved=True)
+    conversations.bequeath(tx, old, new)
+    for each in inbox.in_state(tx, new.id, *inbox.UNFINISHED):
+        taken = each.taken or each.state in ("sent", "confirmed")
+        inbox.move(
+            tx, [each], "queued", f"moved to {node}", **AFRESH, taken=taken, queued_at=tx.now
+        )
+    for each_id in (old.id, new.id):
+        ledger.record(tx, f"c{each_id}", f"{old.ref} goes on as {new.ref}, on {node}", each_id)
+        tx.notify("conversation", each_id)
+    return new
+
+
+def arrive(tx: Tx, conversation: Conversation) -> None:
+    """Only now that there is something to do: a handover alone wakes nobody."""
+    conversations.change(tx, conversation.id, moved=False)
+    _brief(tx, conversation, MOVED)
+
+
+def _brief(tx: Tx, conversation: Conversation, why: str) -> None:
     asked = [m for m in inbox.in_state(tx, conversation.id, "answered") if m.kind == "person"]
     said = [
         (m.queued_at, "The person", m.text)
@@ -28,13 +69,6 @@ def start_afresh(tx: Tx, conversation: Conversation, note: Body) -> None:
         for p in outbox.answers(tx, conversation.id, EXCHANGES)
     ]
     entries = [quoted(Quote(who, clipped(text, LONGEST_ENTRY))) for _, who, text in sorted(said)]
-    for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
-        notes.tell(tx, conversation, first.thread, note)
-        if entries:
-            notes.cue(
-                tx,
-                conversation,
-                "\n\n".join([OPENING, *entries]),
-                first.thread,
-                first.written_at - 1,
-            )
+    for first in inbox.in_state(tx, conversation.id, "queued")[:1] if entries else ():
+        text = "\n\n".join([OPENING.format(why), *entries])
+        notes.cue(tx, conversation, text, first.thread, first.written_at - 1)

@@ -28,7 +28,7 @@ class Isolation:
         ):
             return conversation
         folder = self.roster.folder(conversation)
-        others = (conversations.get(tx, turn.conversation_id) for turn in turns.all_open(tx))
+        others = (conversations.get(tx, turn.conversation_id) for turn in turns.ours(tx))
         near = (
             o for o in others if o.agent in self.roster.agents and self.roster.folder(o) == folder
         )

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
+from ..queue.store import StoreError
 from .pacing import backoff
 
 log = logging.getLogger(__name__)
@@ -35,11 +36,13 @@ class Bell:
 
 
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, leads: Callable[[], bool] = lambda: True) -> None:
         self.failing: dict[str, str] = {}  # The loops whose last step failed, and why.
         self.steps: Counter[str] = Counter()  # How many each loop has ended, well or badly.
         self._tasks: dict[asyncio.Task[None], bool] = {}  # And whether a stop lets it finish.
         self._closed = False
+        self.leads = leads
+        self._for_all: list[Bell] = []
 
     def loop(self, name: str, step: Step, bell: Bell, poll: float = POLL) -> None:
         """Run `step` now, whenever the bell rings, and at least every `poll` seconds."""
@@ -57,6 +60,19 @@ class Supervisor:
 
         self.spawn(forever())
 
+    def loop_for_all(self, name: str, step: Step, bell: Bell, poll: float = POLL) -> None:
+        """A loop whose steps only the leading node takes."""
+
+        async def if_leading() -> float | None:
+            return await step() if self.leads() else None
+
+        self._for_all.append(bell)
+        self.loop(name, if_leading, bell, poll)
+
+    def take_the_lead(self) -> None:
+        for bell in self._for_all:
+            bell.ring()
+
     async def persevere(self, name: str, step: Step) -> float | None:
         """Run a step until it gets through. It is reported for as long as it fails."""
         failures = 0
@@ -66,7 +82,8 @@ class Supervisor:
                     return await step()
                 except Exception as error:
                     failures += 1
-                    log.error("%s failed: %s", name, error, exc_info=failures == 1)
+                    if not isinstance(error, StoreError):  # The store says that itself.
+                        log.error("%s failed: %s", name, error, exc_info=failures == 1)
                     self.failing[name] = str(error) or type(error).__name__
                     await asyncio.sleep(backoff(failures, 0.5, POLL))
         finally:

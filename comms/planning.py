@@ -11,7 +11,7 @@ from ..queue.desks import Attached
 from ..queue.inbox import Message
 from ..queue.store import Tx
 from ..queue.turns import Turn
-from . import deciding, notes
+from . import deciding, handover, notes
 from .isolation import Isolation
 from .outages.tracking import Outages
 from .owing import Idling
@@ -93,6 +93,8 @@ class Planner:
 
     def plan(self, tx: Tx, conversation_id: int, seat: Seat | None) -> Order:
         conversation = conversations.get(tx, conversation_id)
+        if conversation.node != tx.node:
+            return Wait()
         live = decisions.live_in(tx, conversation_id)
         turn = turns.open_in(tx, conversation_id)
         rejoined = turn and seat and (seat.marker, seat.turn_id) == (turn.marker, None)
@@ -101,7 +103,7 @@ class Planner:
             return Deliver(conversation, turn, turn.id, sent)  # It goes on from where it is.
         if turn and (conversation.stopping or seat is None or seat.turn_id != turn.id):
             undecided = any(each.blocking and each.state in ("open", "decided") for each in live)
-            return Recover(conversation, turn, undecided) if turn.claimable(tx) else Wait()
+            return Recover(conversation, turn, undecided)
         if conversation.stopping:
             return Stop()
         if verdicts := deciding.pass_on(
@@ -136,7 +138,7 @@ class Planner:
     def _between_turns(
         self, tx: Tx, conversation: Conversation, seat: Seat | None, queued: list[Message]
     ) -> Order:
-        if conversation.agent not in self.outages.agents:
+        if not self.outages.fleet.offer(conversation):
             why = f"the agent {notes.detail(conversation.agent)} is no longer in the settings."
             notes.park(tx, conversation, queued, why)
             return Wait()
@@ -148,6 +150,9 @@ class Planner:
             return Wait()
         if queued[0].next_try_at > tx.now:
             return Wait(queued[0].next_try_at - tx.now)
+        if conversation.moved:
+            handover.arrive(tx, conversation)
+            queued = inbox.in_state(tx, conversation.id, "queued")
         if seat is None:
             conversation = self.isolation.consider(tx, conversation, queued[0].thread)
         if seat is None or (conversation.isolated and not conversation.branch):
@@ -160,8 +165,7 @@ class Planner:
             marker=seat.marker,
             memory=seat.session.memory,
             handle=seat.session.handle,
-            owner=tx.node,
-            lease_until=tx.now + turns.LEASE,
+            node=tx.node,
             started_at=tx.now,
             quiet=all(message.kind in inbox.QUIET for message in batch),
         )

@@ -162,3 +162,8 @@ class PostingPolicy(Section):
     longest_retry: Interval = 30.0
     burst: PositiveInt = 5
     speed: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1.0
+
+    @property
+    def lease(self) -> float:
+        """For how long after a send began its post may still turn up."""
+        return self.timeout + self.settle

@@ -157,7 +157,7 @@ class Pool:
 
     def keeper(self, agent: str) -> Agent:
         """Who sees to an agent's old sessions: the first, for one that has left the settings."""
-        return self._outages.agents.get(agent) or next(iter(self._outages.agents.values()))
+        return self._roster.named(agent) or next(iter(self._roster.agents.values()))
 
     async def _step(self) -> float | None:
         now = time.monotonic()

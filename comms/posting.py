@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal, Protocol
 
 from ..queue import ledger, outbox
@@ -47,7 +48,8 @@ class Destination(Protocol):
     async def send(self, post: Post, part: Part) -> str | None:
         """Returns the part's ref, or None if only `find` can tell. Raises CallFailed.
 
-        The part of an edit comes with the ref of what it replaces.
+        The part of an edit comes with the ref of what it replaces. That of a retraction says to
+        delete all `copies_of` a marker, sent `since` a time, `but` the one with a certain ref.
         """
 
     async def find(self, post: Post, part: Part) -> str | None:
@@ -76,7 +78,7 @@ class Poster:
 
     def start(self) -> None:
         self._store.listen("outbox", self._bell.ring)
-        self._supervisor.loop("posting", self._step, self._bell)
+        self._supervisor.loop_for_all("posting", self._step, self._bell)
 
     def heads(self, tx: Tx) -> list[Post]:
         heads = outbox.heads(tx)
@@ -112,43 +114,64 @@ class Poster:
         destination = self._destinations(post.channel)
         sending = part.state == "pending"
         started = self._store.clock()
+        if sending and started >= part.lease_until:
+            return  # This node was paused, and by now another may have sent it.
+        outcome: Callable[[Tx], None]
         try:
             ref = await (destination.send if sending else destination.find)(post, part)
         except CallFailed as failure:
             log.warning("post %s to %s: %s (%s)", post.ref, post.channel, failure, failure.fault)
-            await self._store.insist(self._failed, post, part, failure)
+            outcome = partial(self._failed, post=post, part=part, failure=failure)
         else:
             if ref:
-                await self._store.insist(self._posted, post, part, ref)
+                outcome = partial(self._posted, post=post, part=part, ref=ref)
             elif sending or started < part.lease_until:  # An empty search is no proof as yet.
-                await self._store.insist(self._put_off, post)
+                outcome = partial(self._put_off, post=post)
             else:
-                await self._store.insist(self._never_posted, post, part)
+                outcome = partial(self._never_posted, post=post, part=part)
+        await self._store.insist(self._conclude, post, part, outcome)
+
+    def _conclude(self, tx: Tx, post: Post, part: Part, outcome: Callable[[Tx], None]) -> None:
+        """Record an outcome, unless the claim has passed to another node meanwhile."""
+        now = outbox.part(tx, part.marker)
+        if now and (now.state, now.sent_at, now.sends) == ("sending", part.sent_at, part.sends):
+            outcome(tx)
+        elif part.state == "pending" and not post.edits and post.channel != outbox.PAGERDUTY:
+            _record(tx, post, f"{tx.node} was paused while it sent this: any copy will be deleted")
+            body = Body("").stored() | {"copies_of": part.marker, "since": part.sent_at}
+            place, later = (post.channel, post.thread), tx.now + self._policy.settle
+            outbox.add(tx, "retraction", *place, body, edits=post.id, not_before=later)
 
     def _claim(self, tx: Tx, post_id: int) -> Part | None:
         """The next part, as it was found. If that is `pending`, it is now ours to send."""
         post = outbox.get(tx, post_id)  # It may have been revised or withdrawn since it was read.
-        if post.state != "pending":
+        if post.state != "pending" or not self._supervisor.leads():
             return None
         parts = outbox.parts_of(tx, post.id)
         if not parts and (waited := tx.now - max(post.created_at, post.not_before)) > NOTABLE_WAIT:
             _record(tx, post, f"waited {spoken(waited)} for pacing, for Slack or for its thread")
-        parts = parts or outbox.add_parts(
-            tx, post.id, self._destinations(post.channel).render(post)
-        )
+        parts = parts or outbox.add_parts(tx, post.id, self._render(tx, post))
         part = next(part for part in parts if part.state != "posted")
-        if post.edits:
+        if post.kind == "edit" and post.edits:
             part = replace(part, ref=next((p.ref for p in outbox.parts_of(tx, post.edits)), None))
         if part.state == "sending" and not post.edits:  # An edit does no harm twice.
             return part
-        if not post.wanted or (post.edits and not part.ref):
+        if not post.wanted or (post.kind == "edit" and not part.ref):
             self._close(tx, post, "withdrawn", "withdrawn: it was out of date before it went out")
             return None
-        lease_until = tx.now + self._policy.timeout + self._policy.settle
-        outbox.change_part(
-            tx, part.marker, state="sending", sent_at=tx.now, lease_until=lease_until
+        claim = replace(
+            part, state="pending", sent_at=tx.now, lease_until=tx.now + self._policy.lease
         )
-        return replace(part, state="pending")
+        outbox.change_part(
+            tx, part.marker, state="sending", sent_at=tx.now, lease_until=claim.lease_until
+        )
+        return claim
+
+    def _render(self, tx: Tx, post: Post) -> list[Content]:
+        if post.kind != "retraction":
+            return self._destinations(post.channel).render(post)
+        kept = outbox.part(tx, post.body["copies_of"])
+        return [post.body | {"but": kept and kept.ref}]
 
     def _posted(self, tx: Tx, post: Post, part: Part, ref: str) -> None:
         outbox.change_part(tx, part.marker, state="posted", ref=ref)

@@ -31,7 +31,7 @@ def looks_like_a_loop(before: Cut | None, step: str, now: float) -> bool:
 def note_stop(tx: Tx, running_since: float) -> None:
     """Judge the turns that this run began, and keep what is known of those that it inherited."""
     known, cuts = _cuts(tx), {}
-    for turn in turns.all_open(tx):
+    for turn in turns.ours(tx):
         for message in inbox.in_flight(tx, turn.id)[:1]:
             before = known.get(message.key)
             if turn.started_at >= running_since:
@@ -39,7 +39,7 @@ def note_stop(tx: Tx, running_since: float) -> None:
                 cuts[message.key] = Cut(turn.id, turn.step, tx.now, excused)
             elif before:
                 cuts[message.key] = before
-    facts.put(tx, "cuts", cuts)
+    facts.put(tx, f"cuts:{tx.node}", cuts)
 
 
 def excuses(tx: Tx, turn: Turn) -> bool:
@@ -47,4 +47,5 @@ def excuses(tx: Tx, turn: Turn) -> bool:
 
 
 def _cuts(tx: Tx) -> dict[str, Cut]:
-    return {key: Cut(*values) for key, values in (facts.get(tx, "cuts") or {}).items()}
+    stored = facts.get(tx, f"cuts:{tx.node}") or {}
+    return {key: Cut(*values) for key, values in stored.items()}

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..agents.session import Agent, Desk
-from ..queue.conversations import Conversation
-from . import modes
+from ..queue.conversations import DESK, Conversation
+from . import modes, workspace
+from .fleet import Fleet
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,10 @@ class Roster:
     moved: Callable[[str, Path], Agent]  # The named agent, working elsewhere.
     worktrees: Path
     desk: Desk
+    fleet: Fleet
+
+    def named(self, name: str) -> Agent | None:
+        return self.desk if name == DESK else self.agents.get(name)
 
     def of(self, conversation: Conversation) -> Agent | None:
         """None if its agent has left the settings."""
@@ -27,7 +32,11 @@ class Roster:
     def folder(self, conversation: Conversation) -> Path:
         return Path(conversation.workspace or self.agents[conversation.agent].profile.cwd)
 
+    def lacks_git(self, agent: str, node: str) -> bool:
+        """As far as can be seen from here. Another node says so itself, when it comes to it."""
+        here = node == self.fleet.name
+        return here and not workspace.in_repository(self.agents[agent].profile.cwd)
+
     def mode(self, conversation: Conversation) -> str:
-        agent = self.desk if conversation.desk else self.agents[conversation.agent]
-        own = agent.profile.permission_mode
+        own = self.fleet.offers(conversation.node)[conversation.agent].permission_mode
         return modes.effective(conversation.mode, modes.effective(conversation.ceiling, own))

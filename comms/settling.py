@@ -74,6 +74,8 @@ class Settler:
         """Post what came of a turn that the agent began itself, when its background work ended."""
         conversation = conversations.get(tx, conversation_id)
         self._account(tx, conversation, result)
+        if conversation.stopping and conversation.ended_at:
+            return  # It was moved while this node was away, and another has taken up its work.
         thread = notes.last_thread(tx, conversation)
         if result.outcome != "answered" and workers.open_errand(tx, conversation):
             workers.fail(tx, conversation, f"its last turn failed: {notes.detail(result.text)}")

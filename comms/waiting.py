@@ -68,7 +68,7 @@ class Watcher:
         supervisor.loop("waits", self.step, self._bell)
 
     async def step(self) -> float | None:
-        watched, now = await self._store.run(waits.every), self._store.clock()
+        watched, now = await self._store.run(_watched), self._store.clock()
         met = {wait.id for wait in watched if await _met(wait)}
         if met or any(wait.due_at <= now for wait in watched):
             resuming = {
@@ -79,7 +79,7 @@ class Watcher:
         return LOOK_EVERY if looking else min((wait.due_at - now for wait in watched), default=None)
 
     def _fire(self, tx: Tx, met: Collection[int], resuming: Collection[int]) -> None:
-        for wait in waits.every(tx):  # Read again: a stop may have come between.
+        for wait in _watched(tx):  # Read again: a stop may have come between.
             if wait.kind == "build":
                 self._build(
                     tx, wait, ended=wait.id in met, resuming=wait.conversation_id in resuming
@@ -132,6 +132,13 @@ class Watcher:
         notes.cue(tx, conversation, text, kind="waited")
 
 
+def _watched(tx: Tx) -> list[Wait]:
+    """A path or a process is its own node's to see. A schedule is for whichever node is first."""
+    every = waits.every(tx)
+    ours = set(conversations.ours(tx, {wait.conversation_id for wait in every}))
+    return [wait for wait in every if wait.kind == "schedule" or wait.conversation_id in ours]
+
+
 async def _met(wait: Wait) -> bool:
     if wait.path:
         return await asyncio.to_thread(os.path.lexists, wait.path)
@@ -152,10 +159,7 @@ def _run(tx: Tx, wait: Wait) -> None:
         waits.change(tx, wait, due_at=next_run(wait.cron, wait.zone, tx.now))
     else:
         waits.remove(tx, wait)
-    old = conversations.get(tx, wait.conversation_id)
-    conversation = conversations.at(
-        tx, old.channel, old.thread, old.agent, old.title
-    )  # After `new`.
+    conversation = conversations.going_on(tx, conversations.get(tx, wait.conversation_id))
     text = f"A scheduled request ({wait.ref}): {wait.note}"
     if any(each.text == text for each in inbox.in_state(tx, conversation.id, "queued", "parked")):
         ledger.record(tx, wait.ref, "merged into the run that still waits", conversation.id)

@@ -34,6 +34,7 @@ class Refused(Exception):
 class Commission:
     task: str
     agent: str
+    node: str
     isolated: bool
     channel: str  # Where its cards go, and its answer if a person asked for it.
     thread: str
@@ -49,16 +50,17 @@ def open_worker(tx: Tx, order: Commission, policy: WorkerPolicy) -> Conversation
         raise Refused(f"Workers go {policy.depth} deep at most. Do this one yourself.")
     if len(errands.all_open(tx)) >= policy.most:
         raise Refused(f"{policy.most} workers are open, which is the most. Wait for one to answer.")
-    beside = caller.workspace if caller and caller.agent == order.agent else None
+    alike = caller and (caller.agent, caller.node) == (order.agent, order.node)
     worker = conversations.add(
         tx,
         agent=order.agent,
+        node=order.node,
         channel=order.channel,
         thread=order.thread,
         title=clipped(" ".join(order.task[:1000].split()), TITLE_LENGTH),
         worker=True,
         isolated=order.isolated,
-        workspace=beside,
+        workspace=caller.workspace if caller and alike else None,
         ceiling=order.ceiling,
     )
     errands.add(tx, worker.id, caller.id if caller else None, depth)

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, true, update
+from sqlalchemy import bindparam, delete, insert, select, true, update
 
 from .store import Tx
-from .tables import conversations
+from .tables import conversations, drives, errands, messages, posts, sessions, tasks, turns, waits
 
 c = conversations.c
 DESK = "desk"  # The agent of every session that was started by hand.
@@ -16,6 +16,7 @@ DESK = "desk"  # The agent of every session that was started by hand.
 @dataclass(frozen=True)
 class Conversation:
     id: int
+    node: str  # Where its files and its memory are. That never changes: a move begins another.
     agent: str
     channel: str
     thread: str
@@ -30,6 +31,7 @@ class Conversation:
     branch: str | None
     introduced: bool  # It has answered at least once.
     behind: bool  # Its thread holds replies that the agent was not given.
+    moved: bool  # From another node, and its agent has yet to be given the handover.
     stopping: bool  # Someone said stop, and the session has yet to be closed.
     started_at: float
     ended_at: float | None
@@ -76,11 +78,14 @@ def get(tx: Tx, conversation_id: int) -> Conversation:
     return tx.all(Conversation, _BY_ID, which=conversation_id)[0]
 
 
-def at(tx: Tx, channel: str, thread: str, agent: str, title: str) -> Conversation:
-    """The agent's conversation in that place, begun under `title` if it has none."""
-    place = {"channel": channel, "thread": thread, "agent": agent}
-    found = tx.first(Conversation, _BY_PLACE, **place)
-    return found or add(tx, **place, title=title)
+def live_at(tx: Tx, channel: str, thread: str, agent: str) -> Conversation | None:
+    return tx.first(Conversation, _BY_PLACE, channel=channel, thread=thread, agent=agent)
+
+
+def going_on(tx: Tx, old: Conversation) -> Conversation:
+    """That conversation, or if it has ended, the one that follows it in its place."""
+    place = {"channel": old.channel, "thread": old.thread, "agent": old.agent}
+    return live_at(tx, **place) or add(tx, **place, title=old.title, node=old.node)
 
 
 def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:
@@ -89,7 +94,7 @@ def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:
 
 
 def add(tx: Tx, **values: Any) -> Conversation:
-    return tx.all(Conversation, _INSERT, **values, started_at=tx.now)[0]
+    return tx.all(Conversation, _INSERT, **{"node": tx.node} | values, started_at=tx.now)[0]
 
 
 def by_hand(tx: Tx, channel: str, title: str, marker: str) -> Conversation:
@@ -100,7 +105,9 @@ def by_hand(tx: Tx, channel: str, title: str, marker: str) -> Conversation:
 
 
 def latest(tx: Tx, agents: Collection[str]) -> Conversation | None:
-    query = select(conversations).where(c.agent.in_(agents), c.memory.is_not(None))
+    query = select(conversations).where(
+        c.agent.in_(agents), c.memory.is_not(None), c.node == tx.node
+    )
     return tx.first(
         Conversation, query.where(c.ended_at.is_(None), ~c.worker).order_by(c.id.desc()).limit(1)
     )
@@ -112,3 +119,27 @@ def change(tx: Tx, conversation_id: int, /, **values: Any) -> None:
 
 def stopping(tx: Tx) -> set[int]:
     return set(tx.execute(select(c.id).where(c.stopping == true())).scalars())
+
+
+def ours(tx: Tx, ids: Collection[int]) -> list[int]:
+    """Those of them that are on this node, in the same order."""
+    query = select(c.id).where(c.id.in_(ids), c.node == tx.node)
+    found = set(tx.execute(query).scalars()) if ids else set()
+    return [each for each in ids if each in found]
+
+
+def bequeath(tx: Tx, old: Conversation, new: Conversation) -> None:
+    """What was said, and what is still to do, passes from one to the other."""
+    for column in (
+        *(table.c.conversation_id for table in (messages, posts, drives, waits)),
+        *(tasks.c.owner_id, errands.c.caller_id),
+    ):
+        tx.execute(update(column.table).where(column == old.id).values({column: new.id}))
+
+
+def abandon(tx: Tx, node: str) -> None:
+    """End all that was on a node that will not be back."""
+    for table in (conversations, turns):
+        there = update(table).where(table.c.node == node, table.c.ended_at.is_(None))
+        tx.execute(there, ended_at=tx.now)
+    tx.execute(delete(sessions).where(sessions.c.node == node))

@@ -16,6 +16,8 @@ Topic = Literal[
     "home",
     "board",
     "waits",
+    "nodes",
+    "requests",
     "attached",
 ]
 Notices = set[tuple[Topic, int]]

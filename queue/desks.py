@@ -1,10 +1,11 @@
 """Work at a person's desk: sessions that they started, and conversations that they attached."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import delete, insert, select, update
 
+from . import conversations
 from .store import Tx
 from .tables import attached, desks
 
@@ -34,11 +35,18 @@ class Attached:
     recalled: bool = False  # Someone in Slack has said to take over.
 
 
+AtDesk = TypeVar("AtDesk", Desk, Attached)
 _ALL_ATTACHED = select(attached)
 
 
 def live(tx: Tx) -> list[Desk]:
     return tx.all(Desk, select(desks).order_by(desks.c.conversation_id))
+
+
+def ours(tx: Tx, among: list[AtDesk]) -> list[AtDesk]:
+    """Those that are on this node."""
+    here = conversations.ours(tx, [each.conversation_id for each in among])
+    return [each for each in among if each.conversation_id in here]
 
 
 def of(tx: Tx, conversation_id: int) -> Desk | None:

@@ -31,7 +31,7 @@ UNFINISHED = SOURCES["cancelled"]
 Cue = Literal["cue", "schedule", "errand", "wake", "report", "waited", "nudge"]
 QUIET: tuple[Cue, ...] = ("errand", "wake", "report", "waited", "nudge")
 # These reach no agent, and are kept so that a second copy is known.
-Noted = Literal["verdict", "command", "refused", "deleted", "stopped", "looping", "aside"]
+Noted = Literal["verdict", "command", "refused", "barred", "deleted", "stopped", "looping", "aside"]
 Kind = Literal["person", "bot", "compact", Cue, Noted]
 FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "compact", *get_args(Cue))
 SAID: tuple[Kind, ...] = ("person", "verdict", "schedule")  # A person has had a say.
@@ -43,6 +43,7 @@ _RECEIVED: Mapping[Kind, str] = {
     "verdict": "taken as the answer to a decision",
     "looping": "dropped: bots have written too often since a person last did",
     "refused": "refused: its author is not in `slack.allow`",
+    "barred": "refused: its author is not in that agent's `allow`",
     "stopped": "stopped before it arrived",
     "command": "carried out as a command",
     "deleted": "deleted before it arrived",
@@ -88,6 +89,7 @@ class Backlog:
     """One conversation's messages in one state."""
 
     conversation_id: int
+    node: str
     agent: str
     channel: str
     thread: str
@@ -191,7 +193,7 @@ def change(tx: Tx, message_id: int, /, **values: Any) -> None:
 def backlog(tx: Tx, *states: State, since: float = 0.0) -> list[Backlog]:
     """Who has messages in these states, longest waiting first."""
     c = conversations.c
-    groups = (m.conversation_id, c.agent, c.channel, c.thread, c.title, m.state)
+    groups = (m.conversation_id, c.node, c.agent, c.channel, c.thread, c.title, m.state)
     oldest = func.min(m.queued_at).label("oldest")
     query = select(*groups, func.count().label("count"), oldest).join_from(messages, conversations)
     query = query.where(m.state.in_(states), m.queued_at >= since)

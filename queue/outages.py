@@ -15,6 +15,7 @@ o = outages.c
 class Failure:
     cause: str
     scope: str = ""  # Which one, where a cause can befall several: an account, a job, an alert.
+    node: str = ""  # The one that it befalls, unless it befalls all.
     title: str  # These three are Markdown.
     detail: str = ""
     cure: str = ""
@@ -42,7 +43,7 @@ class Outage(Failure):
 
 
 _CURRENT = select(outages).where(o.ended_at.is_(None))
-_CURRENT_OF = _CURRENT.where(o.cause == bindparam("cause"), o.scope == bindparam("scope"))
+_CURRENT_OF = _CURRENT.where(*(o[name] == bindparam(name) for name in ("cause", "scope", "node")))
 
 
 def current(tx: Tx) -> list[Outage]:
@@ -50,8 +51,8 @@ def current(tx: Tx) -> list[Outage]:
     return sorted(tx.all(Outage, _CURRENT), key=lambda outage: outage.id)
 
 
-def find(tx: Tx, cause: str, scope: str) -> Outage | None:
-    return tx.first(Outage, _CURRENT_OF, cause=cause, scope=scope)
+def find(tx: Tx, cause: str, scope: str, node: str = "") -> Outage | None:
+    return tx.first(Outage, _CURRENT_OF, cause=cause, scope=scope, node=node)
 
 
 def failing(tx: Tx) -> list[Outage]:

@@ -25,6 +25,7 @@ Kind = Literal[
     "answer",
     "note",
     "edit",
+    "retraction",
     "update",
     "progress",
 ]
@@ -32,7 +33,7 @@ PRIORITY: Mapping[Kind, int] = {
     **dict.fromkeys(("page", "question"), 0),
     **dict.fromkeys(("acknowledgement", "recovery", "report"), 1),
     **dict.fromkeys(("answer", "note"), 2),
-    **dict.fromkeys(("edit", "update", "progress"), 3),
+    **dict.fromkeys(("edit", "retraction", "update", "progress"), 3),
 }
 State = Literal["pending", "posted", "parked", "withdrawn"]
 Content = dict[str, Any]
@@ -87,6 +88,7 @@ _FIRST_IN_LANE = select(func.min(p.id)).where(p.state == "pending").group_by(p.l
 _BY_ID = select(posts).where(p.id == bindparam("which"))
 _HEADS = select(posts).where(p.id.in_(_FIRST_IN_LANE)).order_by(p.priority, p.id)
 _PARTS = select(parts).where(parts.c.post_id == bindparam("post")).order_by(parts.c.position)
+_PART = select(parts).where(parts.c.marker == bindparam("which"))
 _INSERT_PART = insert(parts).returning(parts)
 _UPDATE_PART = update(parts).where(parts.c.marker == bindparam("which"))
 
@@ -139,7 +141,7 @@ def adopt(tx: Tx, post: Post, part: Part) -> int | None:
 
 def revise(tx: Tx, post: Post, body: dict[str, Any]) -> None:
     """Make a post say `body`: before it goes out, or by an edit after. The newest edit wins."""
-    edits = select(posts).where(p.edits == post.id)
+    edits = select(posts).where(p.edits == post.id, p.kind == "edit")
     last = tx.first(Post, edits.order_by(p.id.desc()).limit(1)) or post
     if body == last.body:
         return
@@ -214,6 +216,10 @@ def by_ref(tx: Tx, ref: str) -> Post | None:
 
 def parts_of(tx: Tx, post_id: int) -> list[Part]:
     return tx.all(Part, _PARTS, post=post_id)
+
+
+def part(tx: Tx, marker: str) -> Part | None:
+    return tx.first(Part, _PART, which=marker)
 
 
 def add_parts(tx: Tx, post_id: int, contents: Sequence[Content], start: int = 0) -> list[Part]:

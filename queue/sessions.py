@@ -10,7 +10,7 @@ s = sessions.c
 
 def add(tx: Tx, marker: str, agent: str) -> None:
     if not tx.execute(select(s.marker).where(s.marker == marker)).first():
-        tx.execute(insert(sessions), marker=marker, agent=agent)
+        tx.execute(insert(sessions), marker=marker, node=tx.node, agent=agent)
 
 
 def describe(tx: Tx, marker: str, conversation_id: int | None, background: bool) -> None:
@@ -34,12 +34,12 @@ def conversation_of(tx: Tx, marker: str) -> int | None:
 
 
 def agents(tx: Tx) -> dict[str, str]:
-    """Whose each session is, by its marker."""
-    return dict(tx.execute(select(s.marker, s.agent)).all())
+    """Whose each of this node's sessions is, by its marker."""
+    return dict(tx.execute(select(s.marker, s.agent).where(s.node == tx.node)).all())
 
 
 def markers(tx: Tx) -> set[str]:
-    return set(tx.execute(select(s.marker)).scalars())
+    return set(agents(tx))
 
 
 def working(tx: Tx) -> list[int]:

@@ -7,10 +7,11 @@ A job may be run again after a rollback, so it changes nothing but the database.
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LARGEST_GROUP = 100
+LOG_EVERY = 30.0
 
 
 @dataclass
@@ -85,6 +87,7 @@ class Store:
         self._set_clock = clock
         self._thread = ThreadPoolExecutor(1, "store")
         self._closed = False
+        self._quiet_until = 0.0
         self._waiting: list[_Job] = []
         self._writer: asyncio.Task[None] | None = None
         self._listeners: defaultdict[Topic, list[Callable[[int], None]]] = defaultdict(list)
@@ -114,7 +117,6 @@ class Store:
             except StoreError as error:
                 if isinstance(error, InDoubt) and not (doubt and doubt.committed):
                     doubt = error
-                log.error("%s; trying again", error)
                 await asyncio.sleep(1)
 
     async def follow(self) -> None:
@@ -136,7 +138,10 @@ class Store:
             self._writer = asyncio.create_task(self._write())
         try:
             return await future
-        except StoreError:
+        except StoreError as error:
+            if time.monotonic() >= self._quiet_until:  # Every loop meets the same failure.
+                self._quiet_until = time.monotonic() + LOG_EVERY
+                log.error("%s", error)
             self.on_failure()
             raise
 
@@ -192,20 +197,25 @@ def open_store(
 
     `hide` takes this node's secrets out of what other nodes will post.
     """
-    with _opened(place, node, hide) as database, closing(Store(database, node, clock)) as store:
+    opened = (
+        sqlite.opened(place) if isinstance(place, Path) else _postgres().opened(place, node, hide)
+    )
+    with opened as database, closing(Store(database, node, clock)) as store:
         yield store
 
 
-def _opened(
-    place: Path | str, node: str, hide: Callable[[Any], Any]
-) -> AbstractContextManager[Database]:
-    if isinstance(place, Path):
-        return sqlite.opened(place)
+def look_at(url: str) -> bool:
+    """Whether PostgreSQL has a store there that is fit to open, or else nothing. Writes nothing."""
+    with _postgres().refusals():
+        return _postgres().Postgres(url, "", lambda data: data).revision() is not None
+
+
+def _postgres() -> Any:
     try:
         from . import postgres
     except ImportError as error:
         raise StoreError(
-            "PostgreSQL needs the postgres extra: install wakeline again, as in "
-            "`pip install '.[postgres]'`"
+            "PostgreSQL needs the postgres extra: in wakeline's checkout, run `make postgres`, "
+            "or with pip, install `.[postgres]`"
         ) from error
-    return postgres.opened(place, node, hide)
+    return postgres

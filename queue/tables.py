@@ -13,6 +13,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -44,10 +45,46 @@ facts = Table(
     _required("value", JSON),
 )
 
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("offers", JSON),
+    _required("run", Text),
+    Column("owner", Text),
+    _required("sleeps", Boolean),
+    _required("slack", Text),
+    _required("leads", Boolean),
+    _required("joined_at", Double),
+    _required("since", Double),
+    _required("lease_until", Double),
+)
+
+requests = Table(
+    "requests",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("node", Text),
+    _required("service", Text),
+    _required("given", JSON),
+    Column("answer", JSON),
+    _required("until", Double),
+)
+
+parcels = Table(
+    "parcels",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("created_at", Double),
+    _required("content", LargeBinary),
+)
+
 conversations = Table(
     "conversations",
     metadata,
     Column("id", Integer, primary_key=True),
+    _required("node", Text),
     _required("agent", Text),
     _required("channel", Text),
     _required("thread", Text),
@@ -62,6 +99,7 @@ conversations = Table(
     Column("branch", Text),
     _required("introduced", Boolean, False),
     _required("behind", Boolean, False),
+    _required("moved", Boolean, False),
     _required("stopping", Boolean, False),
     _required("started_at", Double),
     Column("ended_at", Double),
@@ -127,8 +165,7 @@ turns = Table(
     _required("marker", Text),
     _required("memory", Text),
     _required("handle", Text),
-    _required("owner", Text),
-    _required("lease_until", Double),
+    _required("node", Text),
     _required("started_at", Double),
     _required("quiet", Boolean),
     _required("step", Text),
@@ -143,6 +180,7 @@ sessions = Table(
     "sessions",
     metadata,
     Column("marker", Text, primary_key=True),
+    _required("node", Text),
     _required("agent", Text),
     Column("conversation_id", ForeignKey("conversations.id")),
     _required("background", Boolean, False),
@@ -219,6 +257,7 @@ outages = Table(
     Column("id", Integer, primary_key=True),
     _required("cause", Text),
     _required("scope", Text),
+    _required("node", Text),
     _required("title", Text),
     _required("detail", Text),
     _required("cure", Text),
@@ -235,7 +274,7 @@ outages = Table(
     Column("escalation_id", ForeignKey("posts.id")),
     Column("ended_at", Double, index=True),
     # However many sessions notice a failure, one of them opens the outage.
-    _partial("one_open_outage", "cause", "scope", where="ended_at IS NULL", unique=True),
+    _partial("one_open_outage", "cause", "scope", "node", where="ended_at IS NULL", unique=True),
     _pointing("outages", "page_id"),
     _pointing("outages", "escalation_id"),
     sqlite_autoincrement=True,

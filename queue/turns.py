@@ -9,7 +9,6 @@ from .store import Tx
 from .tables import turns
 
 t = turns.c
-LEASE = 60.0
 
 
 @dataclass(frozen=True)
@@ -21,16 +20,12 @@ class Turn:
     marker: str
     memory: str
     handle: str
-    owner: str
-    lease_until: float
+    node: str  # Whose claim it is. The node's own lease covers it.
     started_at: float
     quiet: bool = False  # No person waits for it.
     step: str = ""  # Its latest tool call, in words.
     progress_id: int | None = None
     ended_at: float | None = None
-
-    def claimable(self, tx: Tx) -> bool:
-        return self.owner == tx.node or self.lease_until <= tx.now
 
 
 _OPEN = select(turns).where(t.ended_at.is_(None))
@@ -64,10 +59,5 @@ def last_in(tx: Tx, conversation_id: int) -> Turn | None:
     return tx.first(Turn, query.order_by(t.started_at.desc()).limit(1))
 
 
-def hold(tx: Tx) -> list[Turn]:
-    """Renew our own leases and take over expired ones. Returns the open turns that are ours."""
-    ours = [turn for turn in all_open(tx) if turn.claimable(tx)]
-    for turn in ours:
-        if turn.lease_until < tx.now + LEASE / 2:
-            change(tx, turn, owner=tx.node, lease_until=tx.now + LEASE)
-    return ours
+def ours(tx: Tx) -> list[Turn]:
+    return [turn for turn in all_open(tx) if turn.node == tx.node]

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import psutil
+from yarl import URL
 
 from .model import Model
 from .slack import BOT, GENERAL, TEAMMATE, YOU, Slack
@@ -29,13 +30,17 @@ class Ran:
 
 
 class Rig:
-    """`settings` and `env` may be changed before any start. A `live` rig uses the real model."""
+    """`settings` and `env` may be changed before any start. A `live` rig uses the real model.
 
-    def __init__(self, folder: Path, *, live: bool = False) -> None:
+    One that is `beside` another is a second machine: it shares that one's Slack and model.
+    """
+
+    def __init__(self, folder: Path, *, live: bool = False, beside: "Rig | None" = None) -> None:
         self.folder = folder
         self.workspace = folder / "shop"
-        self.slack = Slack()
-        self.model = Model()
+        self.slack: Slack = beside.slack if beside else Slack()
+        self.model: Model = beside.model if beside else Model()
+        self._servers = () if beside else (self.slack, self.model)
         self.settings: dict[str, Any] = {
             "slack": {"allow": [YOU, TEAMMATE], "oncall_channel": "#oncall"},
             "store": {"url": "sqlite:///wakeline.db"},
@@ -53,8 +58,8 @@ class Rig:
         for folder in (home, self.workspace):
             folder.mkdir(parents=True, exist_ok=True)
         self._log.touch()
-        await self._running.enter_async_context(self.slack)
-        await self._running.enter_async_context(self.model)
+        for server in self._servers:
+            await self._running.enter_async_context(server)
         # Not in `folder`, whose path may be too long for a socket.
         sockets = self._running.enter_context(TemporaryDirectory(dir="/tmp"))
         self._running.push_async_callback(self.kill, children=True)
@@ -83,6 +88,15 @@ class Rig:
     def log(self) -> str:
         """All that the bot has logged, through every start."""
         return self._log.read_text(errors="replace")
+
+    def join(self, url: str, name: str, *, tokens: bool = True, **node: object) -> None:
+        """Be a node of the bot whose store is at that PostgreSQL URL."""
+        address = URL(url)
+        self.settings["store"]["url"] = str(address.with_password(None))
+        self.settings["node"] = {"name": name, **node}
+        self.env["WAKELINE_STORE_PASSWORD"] = address.password or ""
+        if not tokens:
+            del self.env["SLACK_BOT_TOKEN"], self.env["SLACK_APP_TOKEN"]
 
     def write_settings(self) -> None:
         lines = (f"{name} = {_toml(section)}\n" for name, section in self.settings.items())

@@ -23,12 +23,26 @@ from wakeline.comms.prompts import compose
 from wakeline.queue import inbox, tables
 from wakeline.queue.store import open_store
 from wakeline.sandbox.loopback import free_address
+from wakeline.sandbox.postgres import Postgres, programs
 from wakeline.sandbox.rig import Rig
 from wakeline.sandbox.slack import DM, ONCALL
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 expect.set_options(timeout=30_000)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=("sqlite", "postgresql"), default="sqlite")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("store") == "postgresql":
+        items[:] = [
+            each
+            for each in items
+            if "place" in each.fixturenames and not each.get_closest_marker("sqlite")
+        ]
 
 
 @dataclass
@@ -127,6 +141,22 @@ class Desk:
                 pass
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("Install PostgreSQL's server, with `initdb` on PATH or where Debian puts it.")
+    with Postgres(durable=False) as server:
+        yield server
+
+
+@pytest.fixture
+def place(request, tmp_path):
+    """Where the store is. With `--store postgresql`, the tests that use this run on that."""
+    if request.config.getoption("store") == "postgresql":
+        return request.getfixturevalue("postgres").new_database()
+    return tmp_path / "wakeline.db"
+
+
 @pytest.fixture
 def codex_acp():
     program = Path(__file__).parents[1] / "build/codex/node_modules/.bin/codex-acp"
@@ -178,18 +208,24 @@ async def page(slack):
 
 
 @pytest.fixture
-async def desk(rig, monkeypatch):
+async def desk(rig, place, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(rig.env))
     rig.write_settings()
     file = rig.folder / "wakeline.toml"
     given = secrets.from_environment()
     loaded, own, clock = load(file), secrets.read(rig.folder / "none", (), given), Clock()
-    with open_store(loaded.store.path, "here", clock) as store:
+    with open_store(place, "here", clock) as store:
         async with aiohttp.ClientSession() as http:
             bot = Bot(file, loaded, own, store, http)
             await bot.team.meet()
             yield Desk(rig, bot, clock)
             await bot.supervisor.close()
+
+
+@pytest.fixture
+def desks():
+    """For a test that sets up several desks: their class, and a clock for them all."""
+    return Desk, Clock()
 
 
 @pytest.fixture

@@ -42,7 +42,8 @@ def config_dir(profile: Profile) -> Path:
 def account(profile: Profile) -> str:
     """Leaves out what every agent inherits, so that replacing that key keeps the account's name."""
     own = [each for each in profile.env.items() if each[0] in KEYS or _PROVIDER.fullmatch(each[0])]
-    login = repr((str(config_dir(profile)), sorted(own)))
+    # From the home folder, so that it is the same on each of a team's machines.
+    login = repr((os.path.relpath(config_dir(profile), Path.home()), sorted(own)))
     return f"claude-{hashlib.sha256(login.encode()).hexdigest()[:12]}"
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...comms.body import code
+from ...comms.fleet import Barred, Fleet
 from ...comms.policy import DAY, parse_duration, spoken
 from ...queue import conversations
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival
 from ...queue.ledger import Entry
 from ...queue.store import Tx
-from ..verbs import first_word, nearest
+from ..verbs import VERBS, first_word, nearest
 
 LINES_A_SECTION = 12
 LONGEST_DURATION = 366 * DAY
@@ -60,14 +61,19 @@ class Unclear(Exception):
 @dataclass(frozen=True)
 class Commands:
     handlers: Mapping[str, Callable[[Tx, Ask], Reply]]
+    fleet: Fleet
 
     def run(self, tx: Tx, ask: Ask) -> Reply:
         if ask.verb not in self.handlers:
             cure = f"Did you mean `{meant}`?" if (meant := nearest(ask.verb)) else "Try `help`."
             return Reply(f"{code(ask.verb)} is not a command. {cure}", ok=False)
         try:
+            if VERBS[ask.verb].steers and (
+                subject := named_conversation(tx, ask.said.text)[0] or ask.here
+            ):
+                self.fleet.admit(subject, [ask.said.author])
             return self.handlers[ask.verb](tx, ask)
-        except Unclear as error:
+        except (Unclear, Barred) as error:
             return Reply(str(error), ok=False)
 
 

@@ -31,6 +31,8 @@ def attach(tx: Tx, asked: Attach) -> Reply:
     ref, held = conversation.ref, desks.attached_to(tx, conversation.id)
     if not asked.first and (held is None or held.marker != asked.marker or held.recalled):
         return Reply(f"{ref} was taken over from Slack.", ok=False)
+    if conversation.node != tx.node:
+        return Reply(f"{ref} is on {code(conversation.node)}: attach it there.", ok=False)
     if conversation.agent not in asked.agents or conversation.worker:
         who = "a worker" if conversation.worker else code(conversation.agent)
         why = f"{ref} is with {who}, which cannot be opened in a terminal."

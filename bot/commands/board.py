@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
-from ...comms import board, workers, workspace
+from ...comms import board, workers
 from ...comms.body import code
 from ...comms.roster import Roster
 from ...queue import conversations, errands, tasks
@@ -33,7 +33,7 @@ class Board:
         if word == "add":
             return self._add(tx, ask, rest)
         if re.fullmatch(r"t\d{1,9}", word):
-            return self._change(tx, word, rest.lower())
+            return self._change(tx, word, rest.lower(), ask.said.author)
         named, rest = named_conversation(tx, ask.said.text)
         if rest:
             raise Unclear(
@@ -52,13 +52,15 @@ class Board:
         agent, text = self.router.named(rest if isolated else ask.said.text)
         if not agent:  # The default agent may work in another folder altogether.
             refuse_by_hand(ask.here, f"name an agent, as in `!delegate {self.router.agents[0]}: …`")
-        agent = self.router.pick(ask.said.channel, ask.here, agent)
+        agent = self.router.pick(ask.said, ask.here, agent)
         if not text or not ask.said.channel:
             raise Unclear("Say what the worker is to do, as in `!delegate isolated fix the tests`.")
+        near = ask.here.node if ask.here else ""
+        node = self.router.fleet.choose(tx, agent, [ask.said.author], near)
         if isolated:
-            self._needs_git(agent)
+            self._needs_git(agent, node)
         order = workers.Commission(
-            self.router.readable(text), agent, isolated, ask.said.channel, ask.said.thread
+            self.router.readable(text), agent, node, isolated, ask.said.channel, ask.said.thread
         )
         try:
             worker = workers.open_worker(tx, order, self.settings.workers)
@@ -94,19 +96,20 @@ class Board:
         if (
             rest
             or not (conversation := named or ask.here)
-            or conversation.agent not in self.roster.agents
+            or conversation.desk
+            or not self.router.fleet.offer(conversation)
         ):
             raise Unclear("Say that in a conversation's thread, or name one: `isolate c12`.")
         if conversation.branch:
             return Reply(f"{conversation.ref} already works on {code(conversation.branch)}.")
-        self._needs_git(conversation.agent)
+        self._needs_git(conversation.agent, conversation.node)
         conversations.change(tx, conversation.id, isolated=True)
         return Reply(
             f"From its next turn, {conversation.ref} has its own worktree, from the last commit."
         )
 
-    def _needs_git(self, agent: str) -> None:
-        if not workspace.in_repository(self.settings.agents[agent].cwd):
+    def _needs_git(self, agent: str, node: str) -> None:
+        if self.roster.lacks_git(agent, node):
             raise Unclear(f"A worktree needs a git repository: {code(agent)} is in none.")
 
     def _add(self, tx: Tx, ask: Ask, text: str) -> Reply:
@@ -119,6 +122,7 @@ class Board:
             )
         owner = named or self.router.conversation(tx, ask, title)
         refuse_by_hand(owner, "it has no board, so write to it instead")
+        self.router.fleet.admit(owner, [ask.said.author])
         taken = {task.name for task in tasks.on_board(tx, owner.board)}
         name = next(
             name for number in range(1, len(taken) + 2) if (name := f"asked-{number}") not in taken
@@ -134,17 +138,19 @@ class Board:
         )
         return self._changed(tx, task, owner)
 
-    def _change(self, tx: Tx, ref: str, to: str) -> Reply:
+    def _change(self, tx: Tx, ref: str, to: str, who: str) -> Reply:
         if not (task := tasks.find(tx, int(ref[1:]))):
             raise Unclear(f"There is no task {code(ref)}. `!tasks` lists them.")
         if to not in (*PRIORITIES, *CHANGES):
             raise Unclear(f"Say what is to become of it: {listed([*PRIORITIES, *CHANGES])}.")
+        owner = conversations.get(tx, task.owner_id)
+        self.router.fleet.admit(owner, [who])
         task = tasks.change(
             tx, task, **{"priority": to} if to in PRIORITIES else {"status": CHANGES[to]}
         )
         if to == "cancel":
             board.cancel_parts(tx, task)
-        return self._changed(tx, task, conversations.get(tx, task.owner_id))
+        return self._changed(tx, task, owner)
 
     def _changed(self, tx: Tx, task: Task, owner: Conversation) -> Reply:
         if task.status == "open":

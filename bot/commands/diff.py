@@ -9,6 +9,7 @@ from ...comms import changes, notes
 from ...comms.body import code, counted
 from ...comms.changes import Change, Changes
 from ...comms.git import GitFailed
+from ...comms.relay import Json, Relay, Unanswered
 from ...comms.roster import Roster
 from ...queue.store import Tx
 from ..masking import Mask
@@ -23,9 +24,10 @@ class Diff:
     router: Router
     shelf: Shelf
     mask: Mask
+    relay: Relay
 
     def diff(self, tx: Tx, ask: Ask) -> Reply:
-        agents = self.roster.agents
+        agents, fleet = self.router.agents, self.router.fleet
         named, word = named_conversation(tx, ask.said.text)
         if word and (named or word.lower() not in agents):
             raise Unclear(
@@ -34,13 +36,23 @@ class Diff:
             )
         if not word and (conversation := named or ask.here):
             refuse_by_hand(conversation, "ask it for the diff")
-            if conversation.agent not in agents:
+            if not fleet.offer(conversation):
                 raise Unclear(f"{code(conversation.agent)} is no longer in the settings.")
-            folder = self.roster.folder(conversation)
+            node, agent, folder = conversation.node, conversation.agent, conversation.workspace
         else:
-            agent = self.router.pick(ask.said.channel, None, word.lower())
-            folder = agents[agent].profile.cwd
-        return Reply("", sequel=partial(self._compare, folder))
+            agent, folder = self.router.pick(ask.said, None, word.lower()), None
+            node = fleet.choose(tx, agent, [ask.said.author])
+        return Reply("", sequel=partial(self._fetch, node, agent, folder))
+
+    async def serve(self, agent: str, folder: str | None) -> Json:
+        """On the node that has the files."""
+        return vars(await self._compare(Path(folder or self.roster.agents[agent].profile.cwd)))
+
+    async def _fetch(self, node: str, agent: str, folder: str | None) -> Reply:
+        try:
+            return Reply(**await self.relay.ask(node, "diff", agent=agent, folder=folder))
+        except Unanswered as why:
+            return Reply(f"I cannot get the diff: {notes.detail(str(why))}.", ok=False)
 
     async def _compare(self, folder: Path) -> Reply:
         name = code(folder.name)

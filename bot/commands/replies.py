@@ -1,12 +1,11 @@
 """Posting a command's reply: with its transaction, or after it if there is slow work to do."""
 
-import asyncio
 from dataclasses import dataclass
 
 from ...comms.body import Body, fenced
 from ...comms.loops import Supervisor
 from ...queue import outbox
-from ...queue.store import Store, Tx
+from ...queue.store import Store, StoreError, Tx
 from ..shelf import Shelf
 from .ask import Reply
 
@@ -40,7 +39,8 @@ class Replies:
         if len(reply.patch) <= LONGEST_SHOWN:
             return Body(f"{reply.text}\n\n{fenced(reply.patch.rstrip(), 'diff')}")
         try:
-            copy = await asyncio.to_thread(self.shelf.keep, "changes.diff", reply.patch.encode())
-        except OSError as error:
-            return Body(f"{reply.text}\n\nI cannot save the diff to send it: {error.strerror}.")
-        return Body(reply.text, file=str(copy))
+            return Body(
+                reply.text, file=await self.shelf.keep("changes.diff", reply.patch.encode())
+            )
+        except StoreError as error:
+            return Body(f"{reply.text}\n\nI cannot send the diff, because {error}.")

@@ -7,6 +7,7 @@ from typing import Any
 from ...comms import cards
 from ...comms.board import current, rank
 from ...comms.body import clipped, code, counted, literal
+from ...comms.fleet import Fleet
 from ...comms.outages import pages
 from ...comms.outages.rules import PROBED
 from ...comms.policy import spoken
@@ -30,6 +31,7 @@ from ...queue.decisions import Decision
 from ...queue.outages import Outage
 from ...queue.store import Tx
 from ...queue.waits import Wait
+from . import nodes
 from .ask import Ask, Reply, sections
 
 SLOW_POST = 10.0  # A younger one is simply on its way.
@@ -42,6 +44,7 @@ Report = dict[str, Any]
 class Status:
     link: Callable[[str, str, str], str]
     cap: Cap
+    fleet: Fleet
 
     def status(self, tx: Tx, ask: Ask) -> Reply:
         report = self.report(tx, ask.seen_in)
@@ -113,6 +116,7 @@ class Status:
                 }
                 for each in watched.in_force(tx)
             ],
+            "nodes": nodes.report(tx) if self.fleet.shared else [],
             "heartbeats": [vars(beat) for beat in watched.all_beats(tx)],
             "spend": {"today": spend.today(tx), "cap": self.cap.today(tx)},
             "sessions": len(sessions.markers(tx)),
@@ -158,6 +162,7 @@ class Status:
         return {
             "conversation": each.ref,
             "agent": each.agent,
+            "node": each.node if self.fleet.shared else None,
             "title": each.title if seen_in in (None, each.channel) else ELSEWHERE,
             "link": self.link(each.channel, each.thread, ""),
             "since": since,
@@ -219,7 +224,8 @@ def words(report: Report) -> str:
         }
     )
     quiet = "All quiet: nothing needs you, and nothing is working or waiting."
-    return text or f"{quiet} {counted(report['sessions'], 'session')} warm."
+    text = text or f"{quiet} {counted(report['sessions'], 'session')} warm."
+    return f"{text}\n\n{nodes.words(report['nodes'])}".strip()
 
 
 def needs(report: Report) -> list[str]:
@@ -244,11 +250,15 @@ def line(each: Report) -> str:
     amount = f"{counted(each['messages'], 'message')}, " if "messages" in each else ""
     age = "background work" if each["seconds"] is None else spoken(each["seconds"])
     step = f", {literal(each['step'])}" if each.get("step") else ""
-    return f"{title} ({each['agent']}, {each['conversation']}): {amount}{age}{step}"
+    return f"{title} ({whose(each)}, {each['conversation']}): {amount}{age}{step}"
 
 
 def _how(desk: desks.Desk) -> str:
     return f"{desk.state} in {desk.host}" if desk.host else f"{desk.state}, not in tmux or cmux"
+
+
+def whose(each: Report) -> str:
+    return " on ".join(filter(None, [each["agent"], each["node"]]))
 
 
 def _outage_line(each: Report) -> str:

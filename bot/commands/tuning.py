@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 from ...comms import modes
 from ...comms.body import clipped, code, counted, literal
+from ...comms.fleet import Fleet
 from ...comms.policy import DAY
 from ...comms.spending import Cap, dollars
 from ...queue import conversations, decisions, inbox, spend
 from ...queue.conversations import Conversation
+from ...queue.nodes import Offer
 from ...queue.store import Tx
-from ..settings import AgentSettings, Settings
 from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand, sections
 
 _MODEL = re.compile(r"[\w.:/@\[\]-]{1,120}")
@@ -20,7 +21,7 @@ _AMOUNT = re.compile(r"\$?(\d{1,7}(?:\.\d{1,2})?)")
 
 @dataclass(frozen=True)
 class Tuning:
-    settings: Settings
+    fleet: Fleet
     cap: Cap
 
     def mode(self, tx: Tx, ask: Ask) -> Reply:
@@ -121,15 +122,17 @@ class Tuning:
         self.cap.lift(tx, float(amount[1]))
         return Reply(f"Today's cap is {dollars(float(amount[1]))}.", {"cap": float(amount[1])})
 
-    def _subject(self, tx: Tx, ask: Ask) -> tuple[Conversation, AgentSettings, str]:
+    def _subject(self, tx: Tx, ask: Ask) -> tuple[Conversation, Offer, str]:
         named, rest = named_conversation(tx, ask.said.text)
         refuse_by_hand(conversation := named or ask.here)
         if conversation and conversation.ended_at and not named:  # Said after `new`: for the next.
-            place = conversation.channel, conversation.thread
-            conversation = conversations.at(tx, *place, conversation.agent, conversation.title)
-        if conversation is None or conversation.agent not in self.settings.agents:
+            conversation = conversations.going_on(tx, conversation)
+        if (
+            conversation is None
+            or not (offer := self.fleet.offer(conversation))
+        ):
             raise Unclear(f"Say that in a conversation's thread, or name one: `!{ask.verb} c12 …`.")
-        return conversation, self.settings.agents[conversation.agent], rest
+        return conversation, offer, rest
 
 
 def _totals(amounts: Iterable[tuple[str, float]]) -> dict[str, float]:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from subprocess import DEVNULL, PIPE
 
-from ...queue import decisions, inbox, outbox, sessions, tasks, turns, waits
+from ...queue import conversations, decisions, inbox, outbox, sessions, tasks, turns, waits
 from ...queue.store import Store, Tx
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,8 @@ def owed(tx: Tx) -> bool:
         *tasks.driven_owners(tx),
     }
     asking = {each.conversation_id for each in decisions.all_open(tx) if each.blocking}
-    return bool(busy - asking) or any(post.not_before <= tx.now for post in outbox.heads(tx))
+    posting = any(post.not_before <= tx.now for post in outbox.heads(tx))
+    return bool(conversations.ours(tx, busy - asking)) or posting
 
 
 class Awake:

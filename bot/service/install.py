@@ -23,7 +23,7 @@ def install(manager: Manager, file: Path, *, force: bool) -> list[str]:
     """Returns what the person should know."""
     settings, private = load(file), file.with_name(secrets.FILE)
     try:
-        own = secrets.read(private, [agent.cwd for agent in settings.agents.values()], {})
+        own = secrets.for_settings(file, settings, {})
         own.check_for(settings)
     except UserError as error:
         raise UserError(f"a service reads its secrets from {private} alone, and {error}") from None

@@ -42,8 +42,7 @@ class Config:
     def read(cls, file: Path, given: dict[str, str]) -> Self:
         """`given` is the secrets that came in the environment."""
         settings = load(file)
-        workspaces = [agent.cwd for agent in settings.agents.values()]
-        return cls(settings, secrets.read(file.with_name(secrets.FILE), workspaces, given))
+        return cls(settings, secrets.for_settings(file, settings, given))
 
     def changes_to(self, other: Self) -> list[str]:
         old, new = (each.settings.model_dump() | each.own.values for each in (self, other))
@@ -141,7 +140,11 @@ async def _vet(new: Config, bot: Bot, http: aiohttp.ClientSession) -> None:
     """Raises UserError for what would stop a start, as far as that shows without one."""
     if new.settings.store.url != bot.settings.store.url:
         raise UserError("store.url takes a restart, and what is queued stays in the old store")
+    if new.settings.node.name != bot.settings.node.name:
+        raise UserError("node.name takes a restart, and its conversations stay with the old name")
     new.own.check_for(new.settings)
+    if not new.own.for_slack:
+        return
     web = Web(new.own.bot_token, http, new.settings.posting)
     try:
         await invitation(web, Team(web, bot.store, new.settings), new.own.app_token)

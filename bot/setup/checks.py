@@ -16,6 +16,7 @@ from ...comms.body import counted
 from ...comms.posting import CallFailed
 from ...queue import datafile
 from ...queue.sqlite import CURE
+from ...queue.store import StoreError, look_at
 from .. import client, paths
 from ..masking import secrets_in
 from ..paths import UserError
@@ -98,6 +99,8 @@ async def connections(scene: Scene) -> str:
         # A socket of our own would be handed some of its events.
         count = 0 if "deaf" in running["problems"] else running["connections"]
         when = " when the bot last connected"
+    elif scene.settings.store.shared:
+        return "only a running node can tell other programs from other nodes"
     else:
         count, when = await _count_connections(scene), ""
     if not count:
@@ -160,6 +163,12 @@ async def hooks(scene: Scene) -> str:
 
 
 async def store(scene: Scene) -> str:
+    if isinstance(url := scene.own.store(scene.settings), str):
+        try:
+            made = await asyncio.to_thread(look_at, url)
+        except StoreError as error:
+            raise UserError(str(error)) from error
+        return "PostgreSQL answers" + ("" if made else ", and the first start makes its tables")
     if not (path := scene.settings.store.path).exists():
         return f"the first start makes {path}"
     try:

@@ -23,6 +23,7 @@ from .checks import Scene
 from .slack import unreachable
 
 Check = Callable[[Scene], Awaitable[str]]
+OF_SLACK = ("bot token", "app token", "scopes", "people", "channels", "connections")
 _STYLES = {"ok": "green", "failed": "bold red", "skipped": "dim"}
 
 
@@ -86,16 +87,17 @@ async def _examine(file: Path, given: dict[str, str]) -> AsyncIterator[Finding]:
     yield Finding("settings", "ok", str(file))
     own, passed = Secrets({name: prefix for name, (prefix, _) in secrets.TOKENS.items()}), set()
     try:
-        workspaces = [agent.cwd for agent in settings.agents.values()]
-        (found := secrets.read(file.with_name(secrets.FILE), workspaces, given)).check_for(settings)
+        (found := secrets.for_settings(file, settings, given)).check_for(settings)
     except UserError as error:
         yield Finding("secrets", "failed", str(error))
     else:
         own, passed = found, {"secrets"}
         names = (f"{name} (environment)" if name in given else name for name in own.values)
-        yield Finding("secrets", "ok", ", ".join(names))
+        yield Finding("secrets", "ok", ", ".join(names) or "none: it only serves its agents")
     async with staged(file, settings, own) as scene:
         for name, check, needs in plan(settings):
+            if not own.for_slack and name in OF_SLACK:
+                continue
             if lacking := [each for each in needs if each not in passed]:
                 yield Finding(name, "skipped", f"it needs {' and '.join(lacking)}")
                 continue

@@ -14,6 +14,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from ...comms.body import Body
+from ...comms.fleet import Barred
 from ...comms.loops import Supervisor
 from ...comms.posting import CallFailed
 from ...queue.inbox import Arrival
@@ -45,6 +46,7 @@ class SlackApp:
         self._store = store
         self._intake = intake
         self._team = intake.team
+        self._fleet = intake.router.fleet
         self._mask = mask
         self._supervisor = supervisor
         self._tapped_at: dict[str, float] = {}
@@ -114,14 +116,17 @@ class SlackApp:
         """No verb does this, so that neither a typed command nor the socket can."""
         if not self._team.allows(user):
             return REFUSAL.format(user=user)
+        ref, choice = verbs.first_word(argument)
+
+        def tap(tx: Tx) -> cards.Json | None:
+            decision = cards.open_to(tx, ref, user, self._fleet)
+            return cards.tap(tx, decision, choice, self._team.name(user), self._mask)
+
         try:
-            form = await self._store.run(
-                cards.tap, *verbs.first_word(argument), self._team.name(user), self._mask
-            )
-            if form:
+            if form := await self._store.run(tap):
                 await self._web.call("views.open", trigger_id=trigger, view=form)
-        except cards.Stale as stale:
-            return str(stale)
+        except (cards.Stale, Barred) as why:
+            return str(why)
         except (StoreError, CallFailed) as error:
             return f"Nothing was done ({error}). Tap again, or reply in the thread."
         return None
@@ -129,11 +134,15 @@ class SlackApp:
     async def _on_form(self, ack: AsyncAck, body: dict[str, Any], view: dict[str, Any]) -> None:
         user, first = body["user"]["id"], view["blocks"][0]["block_id"]
         errors = {first: "You are not on this bot's list."}
+
+        def submit(tx: Tx) -> dict[str, str]:
+            decision = cards.open_to(tx, view["private_metadata"], user, self._fleet)
+            return cards.submit(tx, decision, view["state"]["values"], self._team.name(user))
+
         try:
             if self._team.allows(user):
-                given = view["private_metadata"], view["state"]["values"], self._team.name(user)
-                errors = await self._store.run(cards.submit, *given)
-        except (cards.Stale, StoreError) as error:
+                errors = await self._store.run(submit)
+        except (cards.Stale, Barred, StoreError) as error:
             errors = {first: str(error)}
         await (ack(response_action="errors", errors=errors) if errors else ack())
 

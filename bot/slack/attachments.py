@@ -2,11 +2,10 @@
 
 import asyncio
 import re
+from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import aiohttp
 
 from ...agents.session import Image
 from ...comms import notes
@@ -17,11 +16,10 @@ from ...queue.conversations import Conversation
 from ...queue.inbox import Message
 from ...queue.store import Store
 from ..shelf import Shelf, safe_name
-from .downloads import download
+from .downloads import SIGN_IN
 from .web import Web
 
 RETRIES = 5  # After so many, a failure no longer holds up the rest of the message.
-CHUNK = 2**16
 LARGEST_IMAGE = 3_750_000  # The model takes 5 MB, in base64.
 
 # By its first bytes, since the model refuses a whole prompt for one mislabelled image.
@@ -35,6 +33,7 @@ _REASONS = {
     "file_deleted": DELETED,
     "file_not_found": DELETED,
     "HTTP 404": DELETED,
+    SIGN_IN: f"Slack sent its sign-in page instead. {NO_SCOPE}",
     "missing_scope": f"Slack does not let the bot read files. {NO_SCOPE}",
 }
 
@@ -46,7 +45,6 @@ class Unavailable(Exception):
 @dataclass(frozen=True)
 class Attachments:
     web: Web
-    http: aiohttp.ClientSession
     store: Store
     shelf: Shelf
 
@@ -92,18 +90,15 @@ class Attachments:
             raise Unavailable("it is kept outside Slack. Upload a copy instead")
         if not file.get("url_private"):
             raise Unavailable(DELETED)
-        self._check_size(file.get("size", 0))
+        self._check_size(size := file.get("size", 0))
         self.shelf.make(folder)
         partial = folder / ".partial"
         try:
-            async with download(self.web, self.http, file["url_private"]) as response:
+            async with aclosing(self.web.download(file["url_private"], size)) as chunks:
                 with partial.open("wb") as saved:
-                    async for chunk in response.content.iter_chunked(CHUNK):
+                    async for chunk in chunks:
                         self._check_size(saved.tell() + len(chunk))
                         await asyncio.to_thread(saved.write, chunk)
-                    # That page comes as a success. A real HTML file has the size that was stated.
-                    if response.content_type == "text/html" and saved.tell() != file.get("size"):
-                        raise Unavailable(f"Slack sent its sign-in page instead. {NO_SCOPE}")
             return partial.rename(folder / safe_name(file.get("name") or ""))
         finally:
             partial.unlink(missing_ok=True)

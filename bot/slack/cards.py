@@ -7,7 +7,8 @@ from typing import Any
 from ...comms import deciding
 from ...comms.body import clipped
 from ...comms.deciding import Answer
-from ...queue import decisions, outbox
+from ...comms.fleet import Fleet
+from ...queue import conversations, decisions, outbox
 from ...queue.database import well_formed
 from ...queue.decisions import Decision
 from ...queue.store import Tx
@@ -39,9 +40,8 @@ def seen(tx: Tx, channel: str, thread: str, time: float) -> list[Decision]:
     return found
 
 
-def tap(tx: Tx, ref: str, choice: str, who: str, mask: Mask) -> Json | None:
+def tap(tx: Tx, decision: Decision, choice: str, who: str, mask: Mask) -> Json | None:
     """Carry out a button's choice, or return the modal that it opens."""
-    decision = _open(tx, ref)
     if choice == "form":
         masked = [
             q | {"text": mask(q["text"]), "options": [*map(mask, q["options"])]}
@@ -56,9 +56,8 @@ def tap(tx: Tx, ref: str, choice: str, who: str, mask: Mask) -> Json | None:
     return None
 
 
-def submit(tx: Tx, ref: str, values: Json, who: str) -> dict[str, str]:
+def submit(tx: Tx, decision: Decision, values: Json, who: str) -> dict[str, str]:
     """Take a modal's values. Returns what is missing, by block, if it cannot be taken."""
-    decision = _open(tx, ref)
 
     def given(block: str) -> Json:
         return dict(values.get(block, {}).get("value", {}))
@@ -79,12 +78,14 @@ def submit(tx: Tx, ref: str, values: Json, who: str) -> dict[str, str]:
     return {}
 
 
-def _open(tx: Tx, ref: str) -> Decision:
+def open_to(tx: Tx, ref: str, user: str, fleet: Fleet) -> Decision:
+    """Raises Stale or Barred."""
     decision = decisions.find(tx, int(ref[1:])) if re.fullmatch(r"d\d{1,9}", ref) else None
     if decision is None or decision.state != "open":
         raise Stale(
             f"Nothing changed: that is no longer open. {decision.outcome if decision else ''}"
         )
+    fleet.admit(conversations.get(tx, decision.conversation_id), [user])
     return decision
 
 

@@ -47,7 +47,7 @@ class CatchUp:
         self._settings = settings
 
     def start(self, supervisor: Supervisor) -> None:
-        supervisor.loop("catch-up", self.step, self.bell, self._settings.catch_up_every)
+        supervisor.loop_for_all("catch-up", self.step, self.bell, self._settings.catch_up_every)
 
     async def step(self) -> float:
         await self._team.ready.wait()

@@ -1,16 +1,17 @@
 """Fetching a file from Slack, with the token shown to Slack alone."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator
 from http import HTTPStatus
 
 import aiohttp
+from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
 from ...comms.policy import MINUTE
 from ...comms.posting import CallFailed
-from .web import Web
 
+SIGN_IN = "a sign-in page"
+CHUNK = 2**16
 MOST_REDIRECTS = 5
 TIMEOUT = aiohttp.ClientTimeout(total=2 * MINUTE, connect=15, sock_read=15)
 
@@ -21,17 +22,14 @@ def is_slacks(url: URL, api: URL) -> bool:
     return url.scheme == "https" and f".{url.host}".endswith(".slack.com")
 
 
-@asynccontextmanager
-async def download(
-    web: Web, http: aiohttp.ClientSession, address: str
-) -> AsyncIterator[aiohttp.ClientResponse]:
-    """A response whose body has yet to be read. Raises CallFailed, during the reading too."""
-    client = web.client
+async def download(client: AsyncWebClient, address: str, size: int) -> AsyncGenerator[bytes]:
+    """The content of a file that Slack says is of that size. Raises CallFailed."""
+    assert client.session is not None
     try:
         url = URL(address)
         for _ in range(MOST_REDIRECTS + 1):
             trusted = is_slacks(url, URL(client.base_url))
-            async with http.get(
+            async with client.session.get(
                 url,
                 headers={"Authorization": f"Bearer {client.token}"} if trusted else {},
                 allow_redirects=False,
@@ -40,7 +38,12 @@ async def download(
             ) as response:
                 status = response.status
                 if status == HTTPStatus.OK:
-                    yield response
+                    async for chunk in response.content.iter_chunked(CHUNK):
+                        size -= len(chunk)
+                        yield chunk
+                    # That page comes as a success. A real HTML file has the size that was stated.
+                    if response.content_type == "text/html" and size:
+                        raise CallFailed("content", SIGN_IN)
                     return
                 if status // 100 != 3 or "Location" not in response.headers:
                     passing = status >= 500 or status in (408, 429)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from ...comms.body import Body, Button, code, counted, literal, local_time
 from ...comms.spending import dollars
-from ..commands.status import Report, slow_posts
+from ..commands.nodes import node_line
+from ..commands.status import Report, slow_posts, whose
 from .views import Row, View, home_view
 
 QUIET = "All clear."
@@ -71,6 +72,12 @@ def outages(report: Report) -> Iterator[Row]:
         yield Row(body=Body(f"Pages for {code(each['pattern'])} are silenced.", until))
 
 
+def nodes(report: Report) -> Iterator[Row]:
+    for each in report["nodes"]:
+        seen = "" if each["last_seen"] is None else f"last seen {local_time(each['last_seen'])}"
+        yield Row(body=Body(node_line(each), seen))
+
+
 def spend(report: Report) -> Iterator[Row]:
     today, cap = report["spend"]["today"], report["spend"]["cap"]
     of_cap = "" if cap is None else f", of a {dollars(cap)} cap"
@@ -86,6 +93,7 @@ SECTIONS = {
     "Watching": watching,
     "At the desk": desk,
     "Outages": outages,
+    "Nodes": nodes,
     "Spend": spend,
 }
 
@@ -127,6 +135,6 @@ def _posts(posts: list[Report], state: str, *buttons: Button) -> Row:
 
 def _about(each: Report, text: str, *buttons: Button, note: str = "") -> Row:
     since = [] if each["since"] is None else [f"since {local_time(each['since'])}"]
-    footer = " · ".join([each["agent"], each["conversation"], *since])
+    footer = " · ".join([whose(each), each["conversation"], *since])
     title = literal(each["title"]) or each["conversation"]
     return Row(title, each["link"], Body(text, footer, buttons=buttons), note)

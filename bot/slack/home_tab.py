@@ -42,9 +42,18 @@ class HomeTab:
 
     def start(self, supervisor: Supervisor) -> None:
         bell = Bell()
-        for topic in ("home", "reactions", "decisions", "outages", "outbox", "board", "waits"):
+        for topic in (
+            "home",
+            "reactions",
+            "decisions",
+            "outages",
+            "outbox",
+            "board",
+            "waits",
+            "nodes",
+        ):
             self.store.listen(topic, bell.ring)
-        supervisor.loop("home", self._step, bell)
+        supervisor.loop_for_all("home", self._step, bell)
 
     async def publish_next(self) -> bool:
         """Bring one person's view up to date. Returns whether one was out of date."""

@@ -7,13 +7,14 @@ from typing import Literal
 
 from ...comms import deciding, notes
 from ...comms.body import Body
+from ...comms.fleet import Barred
 from ...comms.policy import HOUR
 from ...queue import conversations, inbox, retention
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival, Message
 from ...queue.store import Tx
 from .. import routing, verbs
-from ..commands.ask import Ask, Commands
+from ..commands.ask import Ask, Commands, Reply
 from ..commands.replies import Replies
 from . import cards, markup
 from .characters import escape
@@ -89,7 +90,14 @@ class Intake:
                 self._keep_out(tx, arrival, place)
             return "ignored"
 
-        return self._for_agent(tx, heard, arrival, place, named=named)
+        try:
+            return self._for_agent(tx, heard, arrival, place, named=named)
+        except Barred as why:
+            self._pass_over(tx, place)
+            inbox.add(tx, replace(arrival, kind="barred", text="", enclosed=[], files=[]))
+            if arrival.kind == "person":
+                self.replies.post(tx, Reply(str(why)), arrival.channel, arrival.thread)
+            return "stored"
 
     def _for_agent(
         self, tx: Tx, heard: Heard, arrival: Arrival, place: routing.Place, named: bool
@@ -118,6 +126,8 @@ class Intake:
     def _decides(self, tx: Tx, heard: Heard, arrival: Arrival, conversation: Conversation) -> bool:
         """Settle what a reply answers. Returns whether that is all there is to it."""
         seen = cards.seen(tx, arrival.channel, arrival.thread, arrival.written_at)
+        for card in seen:
+            self.router.fleet.admit(conversations.get(tx, card.conversation_id), [arrival.author])
         text, who = markup.readable(arrival.text, self.team.names), self.team.name(arrival.author)
         # An edit could turn an old "no" into a "yes" that nobody would notice.
         if heard.edited_at or not deciding.reply(tx, seen, text, who):

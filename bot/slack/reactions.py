@@ -30,7 +30,7 @@ class Reactions:
     def start(self, supervisor: Supervisor) -> None:
         bell = Bell()
         self._store.listen("reactions", bell.ring)
-        supervisor.loop("reactions", self._step, bell)
+        supervisor.loop_for_all("reactions", self._step, bell)
 
     async def _step(self) -> float | None:
         await asyncio.sleep(LINGER)

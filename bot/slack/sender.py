@@ -1,8 +1,9 @@
 """Slack as the outbox's destination."""
 
-import asyncio
 import time
 from collections import defaultdict
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from ...comms.policy import PostingPolicy
 from ...comms.posting import CallFailed
 from ...queue.outbox import Content, Part, Post
 from ..masking import Mask
-from ..shelf import discard
+from ..shelf import Shelf
 from . import render
 from .team import Team
 from .web import Web
@@ -22,10 +23,13 @@ CLOCK_SKEW = 600.0  # How far this machine's clock may be from Slack's, when sea
 
 
 class SlackDestination:
-    def __init__(self, web: Web, team: Team, mask: Mask, policy: PostingPolicy) -> None:
+    def __init__(
+        self, web: Web, team: Team, mask: Mask, shelf: Shelf, policy: PostingPolicy
+    ) -> None:
         self._web = web
         self._team = team
         self._mask = mask
+        self._shelf = shelf
         # Slack allows a channel about one post a second, and a short burst.
         self._channels: defaultdict[str, Pace] = defaultdict(
             lambda: Pace(policy.burst, policy.burst / policy.speed)
@@ -45,7 +49,7 @@ class SlackDestination:
         if "copy" in content:
             name = code(Path(content["copy"]).name)
             return render.render(Body(f"I could not share {name}. `!why` tells what went wrong."))
-        return [] if "delete" in content else render.plainer(content)
+        return [] if "delete" in content or "copies_of" in content else render.plainer(content)
 
     def reserve(self, post: Post) -> float:
         if not self._team.ready.is_set():
@@ -60,6 +64,8 @@ class SlackDestination:
     async def send(self, post: Post, part: Part) -> str | None:
         channel = self._team.address(post.channel)
         where: dict[str, Any] = {"channel": channel, "thread_ts": post.thread or None}
+        if "copies_of" in part.content:
+            return await self._retract(post, part)
         if "file" in part.content or "copy" in part.content:
             await self._upload(where, part)
             return None  # The share comes later, if it comes.
@@ -81,51 +87,55 @@ class SlackDestination:
         return f"{sent['channel']}:{sent['ts']}"
 
     async def find(self, post: Post, part: Part) -> str | None:
-        try:
-            ref = await self._search(post.channel, post.thread, part)
-        except CallFailed as failure:
-            if str(failure) != "thread_not_found":
-                raise
-            # A reply to a message that is gone can land at the top level.
-            ref = await self._search(post.channel, "", part)
+        ref = await anext(self._copies(post, part.marker, part.sent_at), None)
         if ref and "copy" in part.content:
-            await asyncio.to_thread(discard, Path(part.content["copy"]).parent)
+            await self._shelf.drop(part.content["copy"])
         return ref
 
+    async def _retract(self, post: Post, part: Part) -> str:
+        copies = self._copies(post, part.content["copies_of"], part.content["since"])
+        for ref in [each async for each in copies if each != part.content["but"]]:
+            channel, ts = ref.split(":")
+            await self._web.call("chat.delete", channel=channel, ts=ts)
+        return f"retracted:{part.marker}"
+
     async def _upload(self, where: dict[str, Any], part: Part) -> None:
+        if key := part.content.get("copy"):
+            name, content = Path(key).name, b"".join([x async for x in self._shelf.pieces(key)])
+        else:
+            name, content = "answer.md", part.content["file"].encode(errors="replace")
+        if not content:
+            raise CallFailed("content", "its copy is gone")
+        title = f"{name} · {_tag(part.marker)}"
         try:
-            await self._web.call("files.upload_v2", **where, **await asyncio.to_thread(_file, part))
-        except OSError as error:
-            raise CallFailed("content", f"its copy cannot be read: {error.strerror}") from error
+            await self._web.call(
+                "files.upload_v2", **where, filename=name, title=title, content=content
+            )
         except CallFailed as failure:
             if failure.transient:
                 raise
             raise CallFailed("content", str(failure)) from failure  # Messages may still get there.
 
-    async def _search(self, channel: str, thread: str, part: Part) -> str | None:
-        channel = self._team.address(channel)
-        oldest = f"{part.sent_at - CLOCK_SKEW:.6f}"
-        async for each in self._web.messages(
-            channel, thread, oldest=oldest, include_all_metadata=True
-        ):
-            marker = each.get("metadata", {}).get("event_payload", {}).get("marker")
-            titles = " ".join(file.get("title") or "" for file in each.get("files", ()))
-            if each.get("user") == self._team.bot and (
-                marker == part.marker or _tag(part) in titles
-            ):
-                return f"{channel}:{each['ts']}"
-        return None
+    async def _copies(self, post: Post, marker: str, since: float) -> AsyncIterator[str]:
+        """The ref of each message of the bot's that has this marker."""
+        channel, oldest = self._team.address(post.channel), f"{since - CLOCK_SKEW:.6f}"
+        found = self._web.messages(channel, post.thread, oldest=oldest, include_all_metadata=True)
+        try:
+            async for each in found:
+                carried = each.get("metadata", {}).get("event_payload", {}).get("marker")
+                titles = " ".join(file.get("title") or "" for file in each.get("files", ()))
+                if each.get("user") == self._team.bot and (
+                    carried == marker or _tag(marker) in titles
+                ):
+                    yield f"{channel}:{each['ts']}"
+        except CallFailed as failure:
+            if str(failure) != "thread_not_found":
+                raise
+            # A reply to a message that is gone can land at the top level.
+            async for ref in self._copies(replace(post, thread=""), marker, since):
+                yield ref
 
 
-def _file(part: Part) -> dict[str, Any]:
-    if "copy" in part.content:
-        copy = Path(part.content["copy"])
-        name, content = copy.name, copy.read_bytes()
-    else:
-        name, content = "answer.md", part.content["file"].encode(errors="replace")
-    return {"filename": name, "title": f"{name} · {_tag(part)}", "content": content}
-
-
-def _tag(part: Part) -> str:
+def _tag(marker: str) -> str:
     """An upload takes no metadata, so its marker goes in its title."""
-    return part.marker[:12]
+    return marker[:12]

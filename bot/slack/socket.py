@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from slack_bolt.adapter.socket_mode.async_handler import AsyncSocketModeHandler
@@ -12,9 +12,11 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 from ...comms.body import code
+from ...comms.fleet import Fleet
 from ...comms.loops import Bell, Supervisor
 from ...comms.pacing import backoff
 from ...comms.posting import CallFailed
+from ...queue.nodes import Hearing
 from ...queue.outages import Failure
 from ...queue.store import StoreError, Tx
 from ..paths import UserError
@@ -44,8 +46,8 @@ class Handler(AsyncSocketModeHandler):
             return
         try:
             await self._commit(req.payload)
-        except StoreError as error:
-            log.error("%s; Slack will send the event again, or catch-up will fetch it", error)
+        except StoreError:
+            log.warning("an event was not stored: Slack will send it again, or catch-up fetch it")
         else:
             await client.send_socket_mode_response({"envelope_id": req.envelope_id})
 
@@ -74,15 +76,16 @@ def refusal_of(token: str) -> Iterator[None]:
 
 class Socket:
     def __init__(
-        self, app: SlackApp, web: Web, team: Team, token: str, supervisor: Supervisor
+        self, app: SlackApp, web: Web, team: Team, token: str, fleet: Fleet, supervisor: Supervisor
     ) -> None:
         self.on_connect: Callable[[], None] = lambda: None
-        self.connections = 0  # That the app had when this one opened, itself included.
+        self.connections = 0  # That the app had when this one opened, but for other nodes'.
         self._problem: str | None = None
         self._app = app
         self._web = web
         self._team = team
         self._token = token
+        self._fleet = fleet
         self._supervisor = supervisor
         self._bell = Bell()
         self._handler: Handler | None = None
@@ -90,8 +93,16 @@ class Socket:
         self._deaf = False
         self._failures = 0
 
+    @property
+    def hearing(self) -> Hearing:
+        return "no tokens" if not self._token else "deaf" if self._problem else "connected"
+
     async def start(self) -> None:
         """Raises UserError for a wrong token or setting. A Slack that is away is waited for."""
+        if not self._token:
+            log.info("this node has no Slack tokens, so it only serves its agents")
+            self._supervisor.loop("meeting", self._meet, self._bell, poll=1.0)
+            return
         try:
             await self._connect()
         except CallFailed as failure:
@@ -133,6 +144,11 @@ class Socket:
             return backoff(self._failures, 1.0, LONGEST_RETRY)
         return 1.0
 
+    async def _meet(self) -> None:
+        with suppress(CallFailed):  # No node that could ask for this one is up yet.
+            if not self._team.ready.is_set():
+                await self._team.meet()
+
     def _failed(self, failure: Exception) -> None:
         self._failures += 1
         self._problem = str(failure)
@@ -158,7 +174,8 @@ class Socket:
             return
         log.info("connected to Slack")
         self._connected_at, self._failures, self._problem = time.time(), 0, None
-        self.connections = frame.get("num_connections", 1)
+        ours = sum(node.slack != "no tokens" for node in self._fleet.nodes.values())
+        self.connections = 1 + max(0, frame.get("num_connections", 1) - ours)
         if self.connections > 1:
             log.warning("this app has another connection: a second bot would take half its events")
         self.on_connect()

@@ -29,7 +29,7 @@ class Team:
         self.names: dict[str, str] = {}
         self._url = ""
         self._addresses: dict[str, str] = {}
-        self._channel_agents: dict[str, str] = {}
+        self._found: dict[str, str] = {}  # So a channel that is renamed keeps its agent.
         self._web = web
         self._store = store
         self._settings = settings
@@ -41,8 +41,13 @@ class Team:
     def name(self, key: str) -> str:
         return self.names.get(key, key)
 
-    def agent_of(self, channel: str) -> str | None:
-        return self._channel_agents.get(channel)
+    def channel_id(self, wanted: str) -> str | None:
+        """Of a channel that the bot is in, as the settings name it."""
+        name = wanted.removeprefix("#")
+        for channel in () if wanted in self._found else self.channels:
+            if name == channel or name.lower() == self.names.get(channel):
+                self._found[wanted] = channel
+        return self._found.get(wanted)
 
     def address(self, channel: str) -> str:
         return self._addresses.get(channel, channel)
@@ -65,11 +70,9 @@ class Team:
         oncall = self._channel(oncall, "slack.oncall_channel") if oncall else self.home
         feed = self._channel(feed, "slack.feed_channel") if feed else oncall
         self._addresses = {outbox.HOME: self.home, outbox.ONCALL: oncall, outbox.FEED: feed}
-        self._channel_agents = {
-            self._channel(channel, f"agents.{name}.channels"): name
-            for name, agent in self._settings.agents.items()
-            for channel in agent.channels
-        }
+        for name, agent in self._settings.agents.items():
+            for channel in agent.channels:
+                self._channel(channel, f"agents.{name}.channels")
         self.first_start = await self._store.run(facts.put_once, "first_start", self.listed_at)
         await self.learn([self.bot, *slack.allow])
         self.ready.set()
@@ -119,10 +122,8 @@ class Team:
             raise
 
     def _channel(self, wanted: str, setting: str) -> str:
-        name = wanted.removeprefix("#")
-        for channel in self.channels:
-            if name == channel or name.lower() == self.names.get(channel):
-                return channel
+        if channel := self.channel_id(wanted):
+            return channel
         raise UserError(
             f"{setting}: the bot is in no channel {wanted}: check the name, and /invite it there"
         )

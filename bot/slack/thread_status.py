@@ -35,7 +35,7 @@ class ThreadStatus:
     def start(self, supervisor: Supervisor) -> None:
         bell = Bell()
         self._store.listen("reactions", bell.ring)
-        supervisor.loop("thread status", self._step, bell, poll=RENEW_AFTER)
+        supervisor.loop_for_all("thread status", self._step, bell, poll=RENEW_AFTER)
 
     async def _step(self) -> float | None:
         await asyncio.sleep(LINGER)

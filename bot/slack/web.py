@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from email.utils import parsedate_to_datetime
 from math import ceil
 from typing import Any
@@ -21,6 +21,7 @@ from ...comms.pacing import Pace
 from ...comms.policy import MINUTE, PostingPolicy
 from ...comms.posting import CallFailed, Fault
 from ...queue.outages import Failure
+from . import downloads
 
 # Calls a minute, from Slack's tiers.
 TIERS = {
@@ -126,6 +127,9 @@ class Web:
         if date := response.headers.get("Date"):
             self._dated = parsedate_to_datetime(date).timestamp(), time.monotonic()
         return response
+
+    def download(self, address: str, size: int) -> AsyncGenerator[bytes]:
+        return downloads.download(self.client, address, size)
 
     def now(self) -> float:
         """The time, corrected by the date on Slack's last reply, which counts whole seconds."""

@@ -42,10 +42,12 @@ class Sending:
             agent, path = self.roster.of(conversation), workspace / given.path
             if not (agent and await agent.may_read(path)):
                 raise workspaces.OffLimits("your permission rules do not let you read it unasked")
-            copy = await asyncio.to_thread(self.shelf.keep, self.mask(path.resolve().name), content)
         except (workspaces.OffLimits, OSError) as error:
             raise ToolError(f"{given.path} was not sent: {error}.") from error
-        await self.store.run(_queue, conversation, Body(given.comment, file=str(copy)))
+        body = Body(
+            given.comment, file=await self.shelf.keep(self.mask(path.resolve().name), content)
+        )
+        await self.store.run(_queue, conversation, body)
         return "It will be posted in the thread, ahead of your answer."
 
     def _read(self, workspace: Path, path: str) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ...agents.session import Tool, ToolError
+from ...comms.fleet import Barred
 from ...queue import conversations, decisions, sessions
 from ...queue.conversations import Conversation
 from ...queue.store import Store, StoreError, Tx
@@ -67,6 +68,8 @@ class Toolbox:
                 f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
             )
             raise ToolError("; ".join(problems)) from error
+        except Barred as why:
+            raise ToolError(str(why)) from why
         except StoreError as error:
             raise ToolError(f"Nothing was done, because {error}. Try again later.") from error
 

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from ...agents.processes import Process
 from ...agents.session import ToolError
-from ...comms import board, modes, notes, workers, workspace
+from ...comms import board, modes, notes, workers
 from ...comms.policy import DAY, HOUR, spoken
 from ...comms.roster import Roster
 from ...queue import conversations, errands, tasks, waits
@@ -89,8 +89,6 @@ class Working:
         """Hand a task to a worker, which runs beside you. It returns at once, and the worker's
         answer comes as a message."""
         agent = self._agent(conversation, given.agent or conversation.agent)
-        if given.isolated and not workspace.in_repository(self.settings.agents[agent].cwd):
-            raise ToolError("`isolated` needs a git repository, and that folder is in none.")
         return await self.store.run(self._delegate, conversation, given, agent)
 
     async def read_answer(self, conversation: Conversation, given: Rest) -> str:
@@ -161,8 +159,11 @@ class Working:
             return conversation.id
         if conversation.worker:
             raise ToolError("A worker's tasks are its own, or its workers'.")
-        place = conversation.channel, conversation.thread
-        other = conversations.at(tx, *place, self._agent(conversation, owner), conversation.title)
+        agent = self._agent(conversation, owner)
+        place = {"channel": conversation.channel, "thread": conversation.thread, "agent": agent}
+        other = conversations.live_at(tx, **place) or conversations.add(
+            tx, **place, title=conversation.title, node=self._node(tx, conversation, agent)
+        )
         if not (other.memory or other.ceiling):  # It begins with the rights of who called it in.
             conversations.change(tx, other.id, ceiling=self.roster.mode(conversation))
         self._may_direct(tx, conversation, conversations.get(tx, other.id))
@@ -171,6 +172,7 @@ class Working:
     def _may_direct(self, tx: Tx, conversation: Conversation, other: Conversation) -> None:
         """A task is a prompt for its owner, so to write one is to use that owner's rights."""
         self._agent(conversation, other.agent)
+        self.roster.fleet.admit(other, self._people(conversation))
         if reason := paused(tx, conversation, self.settings):
             raise ToolError(reason)
         if not modes.within(self.roster.mode(other), self.roster.mode(conversation)):
@@ -180,9 +182,12 @@ class Working:
         self._may_go_on(tx, caller)
         if reason := paused(tx, caller, self.settings):
             raise ToolError(reason)
+        node = self._node(tx, caller, agent)
+        if given.isolated and self.roster.lacks_git(agent, node):
+            raise ToolError("`isolated` needs a git repository, and that folder is in none.")
         place = caller.channel, notes.last_thread(tx, caller)
         order = workers.Commission(
-            given.task, agent, given.isolated, *place, caller, self.roster.mode(caller)
+            given.task, agent, node, given.isolated, *place, caller, self.roster.mode(caller)
         )
         try:
             worker = workers.open_worker(tx, order, self.settings.workers)
@@ -211,10 +216,21 @@ class Working:
             )
 
     def _agent(self, conversation: Conversation, name: str) -> str:
-        allowed = [conversation.agent, *self.settings.agents[conversation.agent].may_delegate_to]
+        named = self.settings.agents[conversation.agent].may_delegate_to
+        allowed = [
+            conversation.agent,
+            *(each for each in named if each in self.roster.fleet.agents()),
+        ]
         if name not in allowed:
             raise ToolError(f"You cannot give work to {name}. You can to: {', '.join(allowed)}.")
         return name
+
+    def _node(self, tx: Tx, caller: Conversation, agent: str) -> str:
+        return self.roster.fleet.choose(tx, agent, self._people(caller), near=caller.node)
+
+    def _people(self, caller: Conversation) -> list[str] | None:
+        """Whoever may steer the caller would steer those that it gives work to."""
+        return self.roster.fleet.me.offers[caller.agent].allow
 
     def _watchable(self, conversation: Conversation, written: str) -> Path:
         """To look anywhere else, the agent would have had to ask."""

@@ -30,10 +30,12 @@ class Queue:
             each.count
             for each in inbox.backlog(tx, "queued", "sent")
             if tx.now - each.oldest >= limit
+            and each.node == tx.node
             and each.conversation_id not in working
             and not self.outages.holding(tx, each.agent)
         )
-        posts = [post for post in outbox.heads(tx) if tx.now - post.created_at >= limit]
+        heads = outbox.heads(tx) if self.outages.fleet.leads(tx.now) else []
+        posts = [post for post in heads if tx.now - post.created_at >= limit]
         lines = [
             f"{name} is failing: {notes.detail(why)}" for name, why in self.failing_loops().items()
         ][:5]

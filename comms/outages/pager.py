@@ -26,21 +26,22 @@ class Pager:
         return (who,) if who else ()
 
     def review(self, tx: Tx) -> tuple[list[str], float | None]:
-        """Returns what to probe now, and how soon there will be more to do."""
+        """Returns what this node is to probe now, and how soon there will be more to do."""
+        leads = self.outages.fleet.leads(tx.now)
         for cause, check in self.checks.items():
-            self.outages.observe(tx, cause, check(tx))
-        roots = [each for each in outages.failing(tx) if each.cause in rules.EXPLAINS]
-        silences = watched.in_force(tx)
+            if leads or cause in rules.OF_A_NODE:
+                self.outages.observe(tx, cause, check(tx))
         to_probe, times, policy = [], [], self.outages.policy
-        for outage in outages.current(tx):
+        for outage in self._announce_all(tx) if leads else outages.current(tx):
             needed = self.outages.affected(outage)
-            if outage.cause in rules.PROBED and outage.recovered_at is None and not needed:
-                outage = self.outages.recover(tx, outage)  # Its agent has left the settings.
-            outage = self._announce(tx, outage, rules.excuse(outage, roots, silences), roots)
             if outage.recovered_at is not None:
                 times.append(outage.recovered_at + policy.healthy_spell)
             elif outage.cause not in rules.PROBED:
                 times.append(outage.since + policy.page_after)
+            elif outage.node != tx.node and (outage.node or not leads):
+                continue
+            elif not needed:
+                self.outages.recover(tx, outage)  # Its agent has left the settings.
             elif outage.next_try_at <= tx.now:
                 to_probe.append(needed[0])
             else:
@@ -53,6 +54,15 @@ class Pager:
         ledger.record(tx, outage.ref, f"acknowledged by {who}")
         if outage.escalation_id:
             self._to_pagerduty(tx, outage, "acknowledgement")
+
+    def _announce_all(self, tx: Tx) -> list[Outage]:
+        current, silences = {each.id: each for each in outages.current(tx)}, watched.in_force(tx)
+        root_ids = [e.id for e in current.values() if e.cause in rules.ROOTS and not e.recovered_at]
+        for outage in current.values():
+            roots = [current[each] for each in root_ids]  # As they stand: one may just have paged.
+            excuse = rules.excuse(outage, roots, silences)
+            current[outage.id] = self._announce(tx, outage, excuse, roots)
+        return list(current.values())
 
     def _announce(self, tx: Tx, outage: Outage, excuse: str | None, roots: list[Outage]) -> Outage:
         alarm = rules.alarm(outage, tx.now, self.outages.policy)
@@ -106,7 +116,7 @@ class Pager:
             outbox.revise(tx, page, self._body(tx, outage, page.body["pings"]).stored())
             note = pages.recovery(outage)
         else:
-            note = pages.summary(outage, tx.node)
+            note = pages.summary(outage, _machine(tx, outage))
         if outage.cause == "cap":  # It was told once, and that post now says that it is over.
             return outage
         note_id = outbox.add(tx, "recovery", page.channel, "", note.stored(), agent=page.agent)
@@ -117,7 +127,7 @@ class Pager:
 
     def _body(self, tx: Tx, outage: Outage, oncall: Iterable[str]) -> Body:
         held = sum(each.count for each in self.outages.held(tx, outage))
-        return pages.page(outage, machine=tx.node, held=held, oncall=tuple(oncall))
+        return pages.page(outage, machine=_machine(tx, outage), held=held, oncall=tuple(oncall))
 
     def _to_pagerduty(self, tx: Tx, outage: Outage, kind: outbox.Kind) -> int | None:
         # The key is the thread, so a trigger that is retried can never follow its resolve.
@@ -126,3 +136,7 @@ class Pager:
         post_id = outbox.add(tx, kind, outbox.PAGERDUTY, key, self._body(tx, outage, ()).stored())
         ledger.record(tx, outage.ref, f"{kind} sent on to PagerDuty", link=f"p{post_id}")
         return post_id
+
+
+def _machine(tx: Tx, outage: Outage) -> str:
+    return outage.scope if outage.cause == "node" else outage.node or tx.node

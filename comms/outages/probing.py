@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 
+from ...queue.conversations import DESK
 from ...queue.outages import Failure
 from ...queue.store import Store
 from ..loops import Bell, Supervisor
+from ..roster import Roster
 from .pager import Pager
 from .tracking import SLACK
 
@@ -12,7 +14,10 @@ Probe = Callable[[], Awaitable[Failure | None]]
 
 
 class Prober:
-    def __init__(self, store: Store, pager: Pager, slack: Probe, supervisor: Supervisor) -> None:
+    def __init__(
+        self, store: Store, pager: Pager, roster: Roster, slack: Probe, supervisor: Supervisor
+    ) -> None:
+        self._agents = {**roster.agents, DESK: roster.desk}
         self._store = store
         self._pager = pager
         self._outages = pager.outages
@@ -24,18 +29,19 @@ class Prober:
 
     def start(self) -> None:
         self._store.listen("outages", self._bell.ring)
+        self._store.listen("nodes", self._bell.ring)
         self._supervisor.loop("outages", self._step, self._bell)
 
     def doubt_slack(self) -> None:
         """A call has failed. A probe tells whether that was the call's fault or Slack's."""
-        self._doubted = True
+        self._doubted = self._outages.fleet.leads(self._store.clock())  # No other node posts.
         self._bell.ring()
 
     async def probe(self, needed: str) -> None:
         if needed == SLACK:
             failure = await self._probe_slack()
         else:
-            trouble = await self._outages.agents[needed].probe()
+            trouble = await self._agents[needed].probe()
             failure = self._outages.failure(needed, trouble) if trouble else None
         await self._store.insist(self._outages.probed, needed, failure)
 
@@ -46,7 +52,7 @@ class Prober:
         if doubted and not await self._store.run(self._outages.holding, SLACK):
             to_probe.append(SLACK)
         for needed in to_probe:
-            account = SLACK if needed == SLACK else self._outages.agents[needed].account
+            account = SLACK if needed == SLACK else self._agents[needed].account
             if account not in busy | self._probing:
                 self._probing.add(account)
                 self._supervisor.spawn(self._probe_alone(needed, account))

@@ -33,6 +33,8 @@ EXPLAINS: Mapping[str, tuple[str, ...]] = {
     "token": ("socket", "queue"),
     "store": ("queue", "spawn"),
 }
+OF_A_NODE = ("socket", "queue")  # Each node checks these for itself, and the leader the rest.
+ROOTS = (*EXPLAINS, "node", "model")
 UNPOSTED_PATIENCE = MINUTE
 STORM_AFTER = 4  # So many pages of one kind at once, and the rest share one.
 
@@ -48,10 +50,19 @@ def alarm(outage: Outage, now: float, policy: OutagePolicy) -> Alarm:
     return "page" if lasts and outage.page_id is None else "quiet"
 
 
+def explains(root: Outage, other: Outage) -> bool:
+    if root.cause == "node":
+        return other.node == root.scope
+    if root.cause == "model":  # Several nodes have met the same thing, and one has paged.
+        alike = (other.cause, other.scope) == (root.cause, root.scope)
+        return alike and root.page_id is not None and other.page_id is None
+    return other.cause in EXPLAINS.get(root.cause, ())
+
+
 def excuse(outage: Outage, failing: Iterable[Outage], silences: Iterable[Silence]) -> str | None:
     """Why an outage is not to page, however long it lasts."""
     for root in failing:
-        if outage.cause in EXPLAINS.get(root.cause, ()):
+        if explains(root, outage):
             return f"explained by {root.ref}"
     silence = silence_of(outage.title, silences, outage.cause, outage.ref)
     return f"silenced by {silence.author}" if silence else None

@@ -1,16 +1,18 @@
 """Failures and recoveries become outage rows, and those hold the work that needs the thing."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from ...agents.session import Agent, Trouble
+from ...agents.session import Trouble
 from ...queue import conversations, inbox, ledger, outages, outbox
-from ...queue.conversations import Conversation
+from ...queue.conversations import DESK, Conversation
 from ...queue.inbox import Message
+from ...queue.nodes import Offer
 from ...queue.outages import Failure, Outage
 from ...queue.store import Tx
 from .. import notes
 from ..body import code
+from ..fleet import Fleet
 from ..policy import DeliveryPolicy, OutagePolicy, spoken
 from . import pages, rules
 
@@ -30,17 +32,19 @@ RESUME_AT_ONCE, RESUME_EVERY = 3, 1.0
 
 @dataclass(frozen=True)
 class Outages:
-    agents: Mapping[str, Agent]
+    fleet: Fleet
     policy: OutagePolicy
     delivery: DeliveryPolicy
 
     def failure(self, agent: str, trouble: Trouble) -> Failure:
         """An agent's trouble, which it shares with all who share its account."""
-        scope = self._scope(agent, trouble.cause)
-        names = ", ".join(map(code, self._sharing(trouble.cause, scope)))
+        node = self.fleet.me
+        scope = _scope(agent, node.offers[agent], trouble.cause)
+        names = ", ".join(map(code, self._sharing(trouble.cause, scope, node.name)))
         return Failure(
             cause=trouble.cause,
             scope=scope,
+            node=node.name,
             title=f"{names} {_BEFALLS[trouble.cause]}",
             detail=notes.detail(trouble.detail),
             cure=trouble.cure,
@@ -49,16 +53,21 @@ class Outages:
 
     def affected(self, outage: Outage) -> list[str]:
         """The agents that it holds, or SLACK."""
-        return [SLACK] if outage.scope == SLACK else self._sharing(outage.cause, outage.scope)
+        if outage.scope == SLACK:
+            return [SLACK]
+        return self._sharing(outage.cause, outage.scope, outage.node)
 
     def holding(self, tx: Tx, *needed: str) -> list[Outage]:
-        return [each for each in outages.failing(tx) if set(needed) & set(self.affected(each))]
+        """Those that hold any of these on this node."""
+        here = (each for each in outages.failing(tx) if each.node in ("", tx.node))
+        return [each for each in here if set(needed) & set(self.affected(each))]
 
     def held(self, tx: Tx, outage: Outage) -> list[inbox.Backlog]:
+        if outage.cause == "node":
+            return [each for each in inbox.backlog(tx, "queued") if each.node == outage.scope]
         agents = self.affected(outage)
-        return (
-            [each for each in inbox.backlog(tx, "queued") if each.agent in agents] if agents else []
-        )
+        queued = inbox.backlog(tx, "queued") if agents else []
+        return [each for each in queued if each.agent in agents and outage.node in ("", each.node)]
 
     def hold(self, tx: Tx, conversation: Conversation, queued: Sequence[Message]) -> bool:
         """Whether these messages must wait. Once the outage has paged, their thread is told."""
@@ -77,7 +86,7 @@ class Outages:
     def fail(self, tx: Tx, failure: Failure, since: float | None = None) -> Outage:
         """Record a failure, however many have met it."""
         began = tx.now if since is None else since
-        outage = outages.find(tx, failure.cause, failure.scope)
+        outage = outages.find(tx, failure.cause, failure.scope, failure.node)
         if outage is None:
             outage = outages.add(tx, failure, began)
             ledger.record(tx, outage.ref, f"suspected: {failure.title}")
@@ -104,9 +113,10 @@ class Outages:
 
     def observe(self, tx: Tx, cause: str, found: Iterable[tuple[Failure, float]]) -> None:
         """Take all the failures of a cause that there are now, each with its start."""
-        scopes = {self.fail(tx, failure, since).scope for failure, since in found}
+        node = tx.node if cause in rules.OF_A_NODE else ""
+        scopes = {self.fail(tx, replace(each, node=node), since).scope for each, since in found}
         for outage in outages.failing(tx):
-            if outage.cause == cause and outage.scope not in scopes:
+            if (outage.cause, outage.node) == (cause, node) and outage.scope not in scopes:
                 self.recover(tx, outage)
 
     def recover(self, tx: Tx, outage: Outage) -> Outage:
@@ -123,7 +133,7 @@ class Outages:
         if outage.scope == SLACK:
             resumed = outbox.hasten(tx)
         for other in outages.failing(tx):
-            if other.cause in rules.EXPLAINS.get(outage.cause, ()) and other.page_id is None:
+            if rules.explains(outage, other) and other.page_id is None:
                 # It pages only if it outlasts its explanation.
                 outages.change(tx, other, since=tx.now, next_try_at=tx.now)
         ledger.record(tx, outage.ref, "recovered")
@@ -140,15 +150,16 @@ class Outages:
                 why = f"{outage.title}, and I have waited {spoken(limit)}."
                 notes.park(tx, conversations.get(tx, each.conversation_id), old, why)
 
-    def _sharing(self, cause: str, scope: str) -> list[str]:
+    def _sharing(self, cause: str, scope: str, node: str) -> list[str]:
         if cause not in _BEFALLS:
-            return list(self.agents) if cause == "cap" else []
-        return [name for name in self.agents if scope == self._scope(name, cause)]
-
-    def _scope(self, name: str, cause: str) -> str:
-        agent = self.agents[name]
-        return {"spawn": name, "host": agent.host}.get(cause, agent.account)
+            return [*self.fleet.agents(), DESK] if cause == "cap" else []
+        offers = self.fleet.offers(node).items()
+        return [name for name, offer in offers if scope == _scope(name, offer, cause)]
 
     def _put_off(self, tx: Tx, outage: Outage) -> Outage:
         at = rules.next_try(outage, tx.now, self.policy)
         return outages.change(tx, outage, failures=outage.failures + 1, next_try_at=at)
+
+
+def _scope(name: str, offer: Offer, cause: str) -> str:
+    return {"spawn": name, "host": offer.host}.get(cause, offer.account)

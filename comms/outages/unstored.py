@@ -1,18 +1,26 @@
-"""The one page that cannot go through the outbox: that the store has failed."""
+"""The one page that cannot go through the outbox: that the store has failed.
+
+Nodes cannot confer without it. So they know this page's marker beforehand, and take turns: each
+looks for it in Slack, and sends it only if it is not there.
+"""
 
 import logging
 from dataclasses import replace
 from uuid import uuid4
 
-from ...queue import outages, outbox
+from ...queue import facts, outages, outbox
 from ...queue.outages import Failure, Outage
 from ...queue.outbox import Part, Post
 from ...queue.store import Tx
+from ..fleet import Fleet
+from ..policy import PostingPolicy
 from ..posting import CallFailed, Destinations
 from . import pages, rules
 from .tracking import Outages
 
 log = logging.getLogger(__name__)
+
+NEXT_MARKER = "store_page"
 
 
 class UnstoredPage:
@@ -21,25 +29,30 @@ class UnstoredPage:
     def __init__(
         self,
         destinations: Destinations,
-        machine: str,
-        patience: float,
+        fleet: Fleet,
+        policy: PostingPolicy,
         ack_within: float | None,
         failure: Failure,
         since: float,
         oncall: tuple[str, ...],
+        marker: str,
     ) -> None:
         self.since = since
+        self._shared = fleet.shared
         self._destinations = destinations
-        self._patience = patience
+        self._policy = policy
+        self._marker = marker
         self._ack_within = ack_within
         self._failure = failure
         self._outage = Outage(**vars(failure), id=0, since=since, failed_at=since)
-        page = pages.page(self._outage, machine=machine, held=0, oncall=oncall)
+        page = pages.page(self._outage, machine=fleet.name, held=0, oncall=oncall)
         self._body = replace(page, buttons=()).stored()  # A tap could not be recorded.
         self._sent: dict[str, tuple[Post, Part]] = {}
 
-    async def send(self, now: float) -> None:
+    async def send(self, now: float, overdue: float, turn: int) -> None:
         """One more step towards one page in Slack, and one in PagerDuty if that comes to it."""
+        if overdue < turn * self._policy.settle:
+            return
         post, part = await self._advance(outbox.ONCALL, "", now)
         if self._ack_within is not None and rules.escalates(
             self._outage,
@@ -48,12 +61,19 @@ class UnstoredPage:
             slack_down=False,
             ack_within=self._ack_within,
         ):
-            await self._advance(outbox.PAGERDUTY, f"wakeline-store-{self.since:.3f}", now)
+            await self._advance(outbox.PAGERDUTY, f"wakeline-store-{self._marker}", now)
 
     def record(self, tx: Tx, tracking: Outages) -> None:
         outage = tracking.fail(tx, self._failure, self.since)
-        ids = {channel: outbox.adopt(tx, *sent) for channel, sent in self._sent.items()}
-        if ids and outage.page_id is None:
+        ids = {
+            channel: outbox.adopt(tx, post, part)
+            for channel, (post, part) in self._sent.items()
+            if not outbox.part(tx, part.marker)  # Unless another node has recorded it.
+        }
+        if ids:
+            facts.put(tx, NEXT_MARKER, uuid4().hex)
+            tx.notify("nodes")
+        if outbox.ONCALL in ids and outage.page_id is None:
             paged = {"page_id": ids[outbox.ONCALL], "escalation_id": ids.get(outbox.PAGERDUTY)}
             outage = outages.change(tx, outage, **paged)
         tracking.recover(tx, outage)
@@ -64,14 +84,21 @@ class UnstoredPage:
             post = Post(
                 id=0, kind="page", channel=channel, thread=thread, body=self._body, created_at=now
             )
-            part = Part(marker=uuid4().hex, content=destination.render(post)[0])
+            part = Part(
+                marker=f"{self._marker}-{channel}",
+                content=destination.render(post)[0],
+                state="sending" if self._shared else "pending",
+                sent_at=self.since,
+            )
             self._sent[channel] = post, part
         post, part = self._sent[channel]
         try:
             if part.state == "sending":
                 part = replace(part, ref=await destination.find(post, part))
             if not part.ref and now >= part.lease_until and not destination.reserve(post):
-                part = replace(part, state="sending", sent_at=now, lease_until=now + self._patience)
+                part = replace(
+                    part, state="sending", sent_at=now, lease_until=now + self._policy.lease
+                )
                 part = replace(part, ref=await destination.send(post, part))
         except CallFailed as failure:
             log.warning("cannot page %s: %s", channel, failure)

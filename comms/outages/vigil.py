@@ -1,7 +1,9 @@
 """The bot's watch on itself: a store that fails, a long absence, and the dead-man ping."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from uuid import uuid4
 
 from ...queue import facts, inbox, outages, outbox, watched
 from ...queue.outages import Failure
@@ -12,9 +14,10 @@ from ..loops import Bell, Supervisor
 from ..policy import spoken
 from .pager import Pager
 from .tracking import SLACK
-from .unstored import UnstoredPage
+from .unstored import NEXT_MARKER, UnstoredPage
 
 WHILE_FAILING = 1.0
+PATIENCE = 15.0  # For a database that neither answers nor hangs up.
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class _Known:
     oncall: tuple[str, ...] = ()
     paged: bool = False  # Of an outage of the store that has yet to see out its healthy spell.
     failed_for: float = 0.0
+    marker: str = field(default_factory=lambda: uuid4().hex)  # Of its next page, on every node.
     can_page: bool = True  # If neither Slack nor PagerDuty hears, a missed ping is the only page.
 
 
@@ -32,13 +36,14 @@ class Vigil:
         self,
         store: Store,
         pager: Pager,
-        page: Callable[[Failure, float, tuple[str, ...]], UnstoredPage],
+        page: Callable[[Failure, float, tuple[str, ...], str], UnstoredPage],
         ping: Callable[[], Awaitable[None]] | None,
         supervisor: Supervisor,
     ) -> None:
         self._store = store
         self._pager = pager
         self._policy = pager.outages.policy
+        self._fleet = pager.outages.fleet
         self._new_page = page
         self._ping = ping
         self._supervisor = supervisor
@@ -48,6 +53,7 @@ class Vigil:
 
     def start(self) -> None:
         self._store.on_failure = self._bell.ring
+        self._store.listen("nodes", self._bell.ring)
         self._supervisor.loop("vigil", self._step, self._bell, self._policy.probe_every)
 
     async def _step(self) -> float | None:
@@ -57,26 +63,31 @@ class Vigil:
     async def step(self) -> None:
         """Prove that the store can be written, and only then vouch for the bot."""
         try:
-            self._known = await self._store.run(self._alive, self._page, self._known is None)
-        except StoreError as error:
-            await self._failing(error, self._known or _Known())
+            async with asyncio.timeout(PATIENCE):
+                self._known = await self._store.run(self._alive, self._page, self._known is None)
+        except (StoreError, TimeoutError) as error:
+            await self._failing(str(error) or "it does not answer", self._known or _Known())
             return
         self._page = None
         if self._ping and self._known.can_page and not self._supervisor.failing:
             await self._ping()
 
-    async def _failing(self, error: StoreError, known: _Known) -> None:
+    async def _failing(self, error: str, known: _Known) -> None:
         now = self._store.clock()
         if self._page is None:
+            cure = "Free some space on that machine, or mend its disk."
+            if self._fleet.shared:
+                cure = "See to PostgreSQL, and to the network between it and that machine."
             failure = Failure(
                 cause="store",
                 title="The store cannot be written",
-                detail=f"{notes.detail(str(error))}\n\nMessages wait in Slack until it can.",
-                cure="Free some space on that machine, or mend its disk. No restart is needed.",
+                detail=f"{notes.detail(error)}\n\nMessages wait in Slack until it can.",
+                cure=f"{cure} No restart is needed.",
             )
-            self._page = self._new_page(failure, now, known.oncall)
-        if not known.paged and known.failed_for + now - self._page.since >= self._policy.page_after:
-            await self._page.send(now)
+            self._page = self._new_page(failure, now, known.oncall, known.marker)
+        overdue = known.failed_for + now - self._page.since - self._policy.page_after
+        if not known.paged and (turn := self._fleet.turn_to_page()) is not None:
+            await self._page.send(now, overdue, turn)
 
     def _alive(self, tx: Tx, page: UnstoredPage | None, starting: bool) -> _Known:
         last = facts.get(tx, "alive_at") or tx.now
@@ -93,7 +104,9 @@ class Vigil:
             oncall=self._pager.oncall(tx),
             paged=bool(flapping and flapping.page_id),
             failed_for=(flapping.recovered_at or tx.now) - flapping.since if flapping else 0.0,
-            can_page=all(
+            marker=facts.put_once(tx, NEXT_MARKER, uuid4().hex),
+            can_page=self._fleet.leader(tx.now) is not None
+            and all(
                 each.escalation_id and outbox.get(tx, each.escalation_id).state == "posted"
                 for each in cut_off
             ),

@@ -185,5 +185,5 @@ async def test_old_attachments_are_removed(desk):
     [path] = saved(await desk.answer())
     for days, kept in [(29, True), (31, False)]:
         desk.clock.ahead = days * DAY
-        await desk.bot.shelf.sweep(desk.bot.store)
+        await desk.bot.shelf.sweep()
         assert path.exists() == kept

@@ -2,6 +2,7 @@
 
 import json
 import os
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from wakeline.agents.session import Record, Result, ToolError
 from wakeline.bot import workspaces
 from wakeline.comms.policy import DAY
+from wakeline.queue import parcels
 
 
 @pytest.fixture
@@ -46,7 +48,7 @@ async def test_a_snapshot_is_shared_once_and_in_order_and_then_removed(desk, rig
     comment, share, answer = desk.slack.posts(thread=desk.thread)
     assert "Here" in comment["text"] and share["files"] and answer["text"] == "Done"
     assert len(desk.slack.files) == 1 and desk.slack.pings == []
-    assert list(desk.bot.shelf.outgoing.iterdir()) == []
+    assert await desk.run(parcels.older_than, inf) == set()
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,8 @@ async def test_what_may_not_be_sent_is_refused_with_the_reason(desk, rig, send, 
     (here / "big").write_bytes(bytes(1001))
     (here / "empty").touch()
     os.mkfifo(here / "pipe")
-    kept = desk.bot.shelf.keep("another", b"conversation's")
+    desk.bot.shelf.make(folder := desk.bot.shelf.attachments("other"))
+    (kept := folder / "a").write_text("another conversation's")
     refused = {
         "outside the workspace": [f"{outside}/a", f"../{outside.name}/a", "out/a"],
         "hidden": [".env", "env", ".git/config"],
@@ -136,10 +139,10 @@ async def test_a_file_that_cannot_be_shared_ends_in_a_note_and_is_swept(desk, se
     fault(desk.slack)
     await send("a.log")
     shelf, desk.clock.ahead = desk.bot.shelf, DAY
-    await shelf.sweep(desk.bot.store)
-    [copy] = shelf.outgoing.iterdir()
+    await shelf.sweep()
+    assert await desk.run(parcels.older_than, inf)
     await desk.post(patience=200)
     [note] = desk.replies(desk.thread)
     assert "could not share `a.log`" in note
-    await shelf.sweep(desk.bot.store)
-    assert not copy.exists()
+    await shelf.sweep()
+    assert not await desk.run(parcels.older_than, inf)

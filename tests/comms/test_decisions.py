@@ -118,7 +118,7 @@ async def test_a_question_that_needs_several_messages_still_has_one_card(desk, t
     ],
 )
 async def test_a_path_or_an_address_is_not_read_as_markdown(desk, thread, tool, key, subject):
-    profile = desk.bot.outages.agents["main"].profile
+    profile = desk.bot.roster.agents["main"].profile
     await asks(desk, describe("id", tool, {key: subject}, profile.cwd, profile))
     [card] = desk.replies(thread)
     assert [each.content for each in MarkdownIt().parse(card) if each.type == "fence"] == [

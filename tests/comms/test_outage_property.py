@@ -3,19 +3,21 @@
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wakeline.agents.session import Trouble
+from wakeline.comms.fleet import Fleet
 from wakeline.comms.outages.pager import Pager
 from wakeline.comms.outages.tracking import Outages
 from wakeline.comms.policy import DeliveryPolicy, OutagePolicy
 from wakeline.queue import outbox
+from wakeline.queue.nodes import Node, Offer
 from wakeline.queue.store import open_store
 
 PAGE_AFTER, HEALTHY_AFTER, PROBE_EVERY = 120, 300, 60
+ALONE = Node(name="here", offers={"main": Offer(account="one")})
 TROUBLE = Trouble("login", "expired", "Log in.")
 
 steps = st.lists(
@@ -73,9 +75,7 @@ async def test_each_outage_has_one_page_and_one_recovery(steps):
     ):
         for step, seconds in [*steps, ("mend", PROBE_EVERY + HEALTHY_AFTER)]:
             # Each step gets new rules, which know only what the store does.
-            tracking = Outages(
-                {"main": SimpleNamespace(account="one", host="")}, policy, DeliveryPolicy()
-            )
+            tracking = Outages(Fleet(ALONE), policy, DeliveryPolicy())
             if step == "fail":
                 if world.broken_since is None:
                     world.broken_since = world.now

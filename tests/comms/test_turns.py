@@ -1,4 +1,3 @@
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +7,7 @@ from wakeline.comms import handover, notes
 from wakeline.comms.planning import Recover, Start, Wait
 from wakeline.comms.policy import DeliveryPolicy
 from wakeline.comms.retry import Fate, fate
-from wakeline.queue import inbox, turns
+from wakeline.queue import inbox, nodes, turns
 from wakeline.sandbox.slack import TEAMMATE, YOU
 
 NOW = 20_000
@@ -137,18 +136,15 @@ async def test_a_turn_with_no_text_still_ends_visibly(desk):
     assert "without a reply" in desk.replies(asked["ts"])[0]
 
 
-async def test_another_owners_claim_is_left_alone_until_its_lease_expires(desk):
+async def test_a_store_of_one_machine_is_still_its_own_under_a_new_name(desk):
     desk.mention("hello")
     await desk.push()
-    ours = (await desk.begin()).turn
-    await desk.run(turns.end, ours)
-    await desk.run(turns.begin, replace(ours, id="theirs", owner="elsewhere"))
-    assert (await desk.plan(), await desk.run(turns.hold)) == (Wait(), [])
-    desk.clock.ahead += turns.LEASE
-    assert isinstance(await desk.plan(), Recover)
-    await desk.run(turns.hold)
-    [taken] = await desk.run(turns.all_open)
-    assert taken.owner == "here" and taken.lease_until > desk.clock()
+    await desk.begin()
+    await desk.bot.membership.join()
+    desk.bot.store.node = "renamed"
+    assert (await desk.plan(), await desk.run(turns.ours)) == (Wait(), [])
+    await desk.run(nodes.inherit)
+    assert isinstance(await desk.plan(), Recover) and await desk.run(turns.ours)
 
 
 async def test_an_answered_message_cannot_be_queued_again(desk):

@@ -9,7 +9,18 @@ from wakeline.queue.outages import Failure
 from wakeline.sandbox.slack import BOT, GENERAL
 
 # These have a row for each thing that is live now, or that a person has set up.
-BOUNDED = {"facts", "sessions", "beats", "waits", "parts", "desks", "attached"}
+BOUNDED = {
+    "facts",
+    "sessions",
+    "beats",
+    "waits",
+    "parts",
+    "nodes",
+    "requests",
+    "parcels",
+    "desks",
+    "attached",
+}
 
 
 @pytest.fixture(autouse=True)

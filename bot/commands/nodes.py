@@ -1,0 +1,103 @@
+"""The verbs for a team's machines: nodes and move."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...comms import handover
+from ...comms.body import code
+from ...comms.fleet import Fleet
+from ...comms.outages.tracking import Outages
+from ...queue import conversations, inbox, nodes, outages
+from ...queue.conversations import DESK, Conversation
+from ...queue.store import Tx
+from ..verbs import first_word
+from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
+
+ALONE = "This bot is one machine. With `store.url` set to PostgreSQL, it can be several."
+
+
+@dataclass(frozen=True)
+class Nodes:
+    fleet: Fleet
+    tracking: Outages
+
+    def nodes(self, tx: Tx, ask: Ask) -> Reply:
+        if not self.fleet.shared:
+            return Reply(ALONE, {"nodes": []})
+        if not ask.said.text:
+            return Reply(words(found := report(tx)), {"nodes": found})
+        word, name = first_word(ask.said.text.lower())
+        if word != "forget" or not (node := nodes.every(tx).get(name)):
+            raise Unclear("Name one that `!nodes` lists, as in `!nodes forget old-laptop`.")
+        if node.alive(tx.now):
+            raise Unclear(f"{code(name)} is running. Stop wakeline there first.")
+        waiting = inbox.backlog(tx, *inbox.UNFINISHED)
+        if refs := {f"c{each.conversation_id}": 0 for each in waiting if each.node == name}:
+            raise Unclear(f"{listed([*refs][:20])} wait for it. `!move` or `!stop` each first.")
+        for outage in outages.failing(tx):
+            if outage.node == name:
+                self.tracking.recover(tx, outage)
+        nodes.remove(tx, name)
+        conversations.abandon(tx, name)
+        return Reply(f"Forgot {code(name)}. A reply in one of its threads starts afresh elsewhere.")
+
+    def move(self, tx: Tx, ask: Ask) -> Reply:
+        named, wanted = named_conversation(tx, ask.said.text.lower())
+        if not self.fleet.shared:
+            raise Unclear(ALONE)
+        if not (old := named or ask.here):
+            raise Unclear("Say that in a conversation's thread, or name one: `!move c12`.")
+        if old.ended_at:
+            raise Unclear(f"{old.ref} has ended, or has been moved already.")
+        if old.worker or old.desk:
+            raise Unclear(f"{old.ref} is tied to its machine. `!stop {old.ref}` ends its work.")
+        agent, node = self._target(tx, old, wanted, ask.said.author)
+        new = handover.move(tx, old, agent, node)
+        text = (
+            f"{old.ref} goes on as {new.ref}, with {code(agent)} on {code(node)}, from a summary. "
+            f"Its files stay on {code(old.node)}."
+        )
+        return Reply(text, {"conversation": new.ref, "node": node})
+
+    def _target(self, tx: Tx, old: Conversation, wanted: str, who: str) -> tuple[str, str]:
+        places = [
+            (agent, node.name)
+            for agent in self.fleet.agents(who)
+            for node in self.fleet.offering(agent, [who])
+            if node.alive(tx.now) and node.name != old.node
+            if agent == old.agent or not conversations.live_at(tx, old.channel, old.thread, agent)
+        ]
+        fitting = [place for place in places if (wanted or old.agent) in place]
+        if not fitting:
+            choices = listed(f"!move {old.ref} {node}" for node in {node: 0 for _, node in places})
+            cure = f"Try {choices}." if choices else "`!nodes` lists them."
+            raise Unclear(f"No other live node has {code(wanted or old.agent)} for you. {cure}")
+        return min(fitting, key=lambda place: (place[0] != old.agent, self._last(place[1], who)))
+
+    def _last(self, name: str, who: str) -> tuple[bool, bool]:
+        return self.fleet.nodes[name].owner != who, self.fleet.nodes[name].sleeps
+
+
+def report(tx: Tx) -> list[dict[str, Any]]:
+    return [
+        {
+            "node": node.name,
+            "state": "up" if node.alive(tx.now) else "asleep" if node.sleeps else "away",
+            "leads": node.leads and node.alive(tx.now),
+            "slack": node.slack,
+            "owner": node.owner,
+            "agents": [name for name in node.offers if name != DESK],
+            "last_seen": None if node.alive(tx.now) else node.lease_until,
+        }
+        for node in nodes.every(tx).values()
+    ]
+
+
+def words(found: list[dict[str, Any]]) -> str:
+    return sections({"Nodes": [*map(node_line, found)]}, most=50)
+
+
+def node_line(each: dict[str, Any]) -> str:
+    slack = {"no tokens": "agents only", "deaf": "cannot hear Slack"}.get(each["slack"])
+    state = ", ".join(filter(None, [each["state"], each["leads"] and "leads", slack]))
+    return f"{code(each['node'])} ({state}): {listed(each['agents'])}"

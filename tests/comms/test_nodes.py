@@ -1,0 +1,304 @@
+"""Several desks on one PostgreSQL database, with one clock."""
+
+import asyncio
+import os
+from contextlib import AsyncExitStack
+
+import aiohttp
+import pytest
+
+from wakeline.agents.session import Asked, Record, Result, ToolError, Trouble
+from wakeline.bot import secrets
+from wakeline.bot.settings import load
+from wakeline.bot.wiring import Bot
+from wakeline.comms import deciding
+from wakeline.comms.fleet import line_of_succession
+from wakeline.comms.membership import NameTaken
+from wakeline.comms.planning import Stop, Wait
+from wakeline.queue import conversations, decisions, facts, outbox
+from wakeline.queue.nodes import Node
+from wakeline.queue.store import StoreError, open_store
+from wakeline.sandbox.rig import Rig
+from wakeline.sandbox.slack import GENERAL, TEAMMATE, YOU
+
+LEASE = 1000
+
+
+class Team:
+    def __init__(self, rig, url, stack, desks):
+        self.rig, self.url, self._stack = rig, url, stack
+        self._desk, self.clock = desks
+        self.slack, self.awake = rig.slack, []
+
+    async def add(self, name, agents=None, *, join=True, **node):
+        enter = self._stack.enter_async_context
+        rig = await enter(Rig(self.rig.folder / f"{name}{len(self.awake)}", beside=self.rig))
+        rig.join(self.url, name, lease=LEASE, **node)
+        rig.settings["posting"] = {"speed": 100}
+        rig.settings["agents"] = {
+            n: {"cwd": "shop"} | a for n, a in (agents or {"main": {}}).items()
+        }
+        rig.write_settings()
+        os.environ = dict(rig.env)  # noqa: B003
+        settings = load(file := rig.folder / "wakeline.toml")
+        own = secrets.for_settings(file, settings, secrets.from_environment())
+        store = self._stack.enter_context(open_store(own.store(settings), name, self.clock))
+        bot = Bot(file, settings, own, store, await enter(aiohttp.ClientSession()))
+        self._stack.push_async_callback(bot.supervisor.close)
+        desk = self._desk(rig, bot, self.clock)
+        if join:
+            await bot.membership.join()
+            await bot.team.meet()
+            self.awake.append(desk)
+            await self.wait(0.001)
+        return desk
+
+    async def wait(self, seconds):
+        """Let time pass, in which those that are awake keep their leases, review and post."""
+        steps = int(seconds // (LEASE / 2)) + 1
+        for _ in range(steps):
+            self.clock.ahead += seconds / steps
+            for desk in self.awake * 2:
+                await desk.bot.membership.beat()
+            for desk in self.awake:
+                await desk.run(desk.bot.pager.review)
+            for desk in self.awake:
+                if desk.bot.supervisor.leads():
+                    await desk.post()
+
+    async def ask(self, desk, text, user=YOU):
+        desk.drop_events()
+        thread = desk.mention(text, user)["ts"]
+        await desk.push()
+        return thread
+
+    async def say(self, desk, text, thread, user=YOU):
+        """Returns the bot's last words in that thread."""
+        desk.drop_events()
+        self.slack.say(text, user, thread=thread)
+        await desk.push()
+        await self.wait(0)
+        return self.rig.replies(thread)[-1]
+
+
+@pytest.fixture
+async def team(rig, postgres, desks, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    async with AsyncExitStack() as stack:
+        yield Team(rig, postgres.new_database(), stack, desks)
+
+
+async def node_of(desk, conversation):
+    return (await desk.run(conversations.get, conversation)).node
+
+
+def node(name, **how):
+    return Node(name=name, offers={}, **{"leads": False} | how)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "leader"),
+    [
+        pytest.param([node("a"), node("b")], "a", id="the oldest"),
+        pytest.param([node("a"), node("b", leads=True)], "b", id="no change without a reason"),
+        pytest.param([node("a", leads=True, lease_until=100), node("b")], "b", id="lease over"),
+        pytest.param([node("a", leads=True, sleeps=True), node("b")], "b", id="not a laptop"),
+        pytest.param([node("a", leads=True, slack="deaf"), node("b", sleeps=True)], "b", id="deaf"),
+        pytest.param([node("a", slack="no tokens"), node("b", slack="deaf")], "b", id="can page"),
+        pytest.param([node("a", slack="no tokens")], None, id="nobody"),
+    ],
+)
+def test_who_leads(nodes, leader):
+    assert next((each.name for each in line_of_succession(nodes, 100)), None) == leader
+
+
+async def test_a_new_conversation_goes_to_a_live_node_that_admits_the_senders_own_first(team):
+    server = await team.add("server", {"main": {}, "ci": {"channels": ["#oncall"]}})
+    laptop = await team.add("laptop", {"mine": {}, "main": {}}, owner=TEAMMATE, sleeps=True)
+    for text, user in (("a", YOU), ("b", TEAMMATE), ("main: c", TEAMMATE), ("ci: d", TEAMMATE)):
+        await team.ask(server if user == TEAMMATE else laptop, text, user)
+    team.awake.remove(laptop)
+    await team.wait(LEASE)
+    await team.ask(server, "main: e", TEAMMATE)
+    found = [await server.run(conversations.get, number) for number in range(1, 6)]
+    assert [server.bot.fleet.title(each) for each in found] == [
+        *("main on server", "mine on laptop", "main on laptop", "ci on server", "main on server")
+    ]
+    assert await server.plan(2) == Wait()
+
+
+async def test_an_owners_agent_takes_no_word_tap_or_work_from_anyone_else(team):
+    server = await team.add("server", {"main": {"may_delegate_to": ["mine", "open"]}})
+    agents = {"mine": {}, "open": {"allow": [YOU, TEAMMATE]}}
+    laptop = await team.add("laptop", agents, owner=TEAMMATE)
+    thread = await team.ask(server, "hello", TEAMMATE)
+    await laptop.begin()
+    card = await laptop.run(deciding.hear, 1, Asked("a", "permission", "Run it?", "ls", call="ls"))
+    await team.wait(0)
+    for text in ("yes", "rm -rf", "!mode plan", "!diff", "!tasks add x", "!delegate x", "!new"):
+        assert "only for certain people" in await team.say(server, text, thread), text
+    assert "only for certain" in await server.bot.app._decide(f"d{card} allow", YOU, "")
+    assert (await server.run(decisions.find, card)).state == "open"
+    assert await server.texts() == ["hello"]
+
+    await team.ask(server, "open: hello")
+    assert await node_of(server, 2) == "laptop"
+    await team.ask(server, "hello")
+    marker = (await server.begin(3)).turn.marker
+    with pytest.raises(ToolError, match="only for certain people"):
+        await server.bot.toolbox.call(marker, "delegate", {"task": "x", "agent": "mine"})
+    assert await server.bot.app._decide(f"d{card} allow", TEAMMATE, "") is None
+
+
+@pytest.mark.parametrize("sleeps", [False, True])
+async def test_a_node_that_is_away_is_one_outage_and_one_note_a_conversation(team, sleeps):
+    gone = await team.add("gone", sleeps=sleeps)
+    thread = await team.ask(gone, "hello")
+    first, _ = await team.add("a"), await team.add("b")
+    team.awake.remove(gone)
+    await team.wait(LEASE + 200)
+    note = await team.say(first, "still there?", thread)
+    await team.wait(200)
+    assert first.replies(thread) == [note] and f"{'asleep' if sleeps else 'away'}." in note
+    assert ["is away" in each for each in first.said()] == [True] * (not sleeps)
+    assert "gone" in await team.say(first, "!nodes", thread)
+
+    team.awake.append(gone)
+    assert "still there?" in await gone.answer()
+    for seconds in (0, 0, 200):
+        await team.wait(seconds)
+    assert len(first.said()) == 2 * (not sleeps)
+
+
+async def test_a_database_that_was_away_makes_no_node_look_dead(team):
+    first, second = await team.add("a"), await team.add("b")
+    team.clock.ahead += 5 * LEASE
+    team.awake.remove(second)
+    await team.wait(1)
+    team.awake.append(second)
+    await team.wait(400)
+    assert first.said() == []
+
+
+async def test_a_moved_conversation_is_answered_once_and_its_old_node_can_only_stop(team):
+    old = await team.add("old")
+    thread = await team.ask(old, "the first thing")
+    await old.answer("the first answer")
+    await team.say(old, "the second thing", thread)
+    stale = await old.begin()
+    new = await team.add("new")
+    team.awake.remove(old)
+    await team.wait(LEASE)
+    assert "wait for it" in await team.say(new, "!nodes forget old", thread)
+    assert "goes on as c2" in await team.say(new, "!move", thread)
+    assert "moved already" in await team.say(new, "!move c1", thread)
+
+    team.awake.append(old)
+    await old.settle(stale, Record("taken", Result(frozenset(), "answered", "from the old")))
+    assert await old.plan() == Stop()
+    prompt = await new.answer("from the new", 2)
+    assert all(each in prompt for each in ("another machine", "first answer", "second thing"))
+    await team.say(old, "the third thing", thread)
+    assert "another machine" not in await new.answer("again", 2)
+    await team.wait(0)
+    assert [each for each in new.replies(thread) if each.startswith("from")] == ["from the new"]
+
+
+async def test_a_forgotten_nodes_threads_start_afresh_elsewhere(team):
+    old = await team.add("old")
+    thread = await team.ask(old, "hello")
+    await old.answer()
+    new = await team.add("new")
+    assert "is running" in await team.say(new, "!nodes forget old", thread)
+    team.awake.remove(old)
+    await team.wait(LEASE)
+    assert "Forgot" in await team.say(new, "!nodes forget old", thread)
+    await team.say(new, "and now?", thread)
+    assert await node_of(new, 2) == "new"
+
+
+@pytest.mark.parametrize(("cause", "pages"), [("model", 1), ("login", 2)])
+async def test_an_agents_trouble_holds_its_own_node_and_a_shared_cause_pages_once(
+    team, cause, pages
+):
+    well, *ill = [await team.add(name) for name in "abc"]
+    for _ in range(2):
+        for desk in ill:
+            tracking = desk.bot.outages
+            await desk.run(tracking.fail, tracking.failure("main", Trouble(cause, "no", "Wait.")))
+        await team.wait(130)
+    assert len(well.said()) == pages and "On b since" in str(team.slack.calls)
+    holding = [await each.run(each.bot.outages.holding, "main") for each in (well, *ill)]
+    assert [len(each) for each in holding] == [0, 1, 1]
+
+
+@pytest.mark.parametrize("answer_is_lost", [False, True])
+async def test_a_post_that_a_paused_node_doubles_is_deleted(team, monkeypatch, answer_is_lost):
+    paused, other = await team.add("paused"), await team.add("other")
+    thread = await team.ask(paused, "hello")
+    await paused.answer("once")
+    send, sending, resume = paused.bot.web.call, asyncio.Event(), asyncio.Event()
+
+    async def pause(*arguments, **more):
+        sending.set()
+        await resume.wait()
+        return await send(*arguments, **more)
+
+    monkeypatch.setattr(paused.bot.web, "call", pause)
+    late = asyncio.create_task(paused.post_step())
+    await sending.wait()
+    team.awake.remove(paused)
+    await team.wait(LEASE)
+    [kept] = team.slack.posts(thread=thread)
+    team.slack.faults.lose_response("chat.postMessage" if answer_is_lost else None)
+    resume.set()
+    await late
+    assert other.replies(thread) == ["once", "once"]
+    await team.wait(60)
+    assert [each["ts"] for each in team.slack.posts(thread=thread)] == [kept["ts"]]
+
+
+async def test_a_node_that_has_lost_the_lead_claims_no_post(team):
+    paused, _ = await team.add("paused"), await team.add("other")
+    team.clock.ahead += LEASE
+    await paused.run(outbox.add, "note", GENERAL, "", deciding.WHICH_CARD.stored())
+    await paused.post_step()
+    assert team.slack.posts(GENERAL) == []
+
+
+async def test_a_name_has_one_holder(team):
+    first = await team.add("a")
+    second = await team.add("a", join=False)
+    second.bot.membership._lease = 0.1
+    joining = asyncio.create_task(second.bot.membership.join())
+    while not joining.done():
+        await team.wait(1)
+    with pytest.raises(NameTaken, match=r"change node\.name"):
+        await joining
+
+    team.clock.ahead += LEASE
+    await second.bot.membership.join()
+    with pytest.raises(NameTaken):
+        await first.run(facts.put, "stale", True)
+
+
+@pytest.mark.parametrize("leader_is_dead", [False, True])
+async def test_without_the_database_one_page_goes_out_and_later_one_recovery(team, leader_is_dead):
+    def away(tx):
+        raise StoreError("PostgreSQL cannot be used")
+
+    desks = [await team.add(name) for name in "abc"]
+    for desk in desks:
+        await desk.bot.vigil.step()
+        desk.bot.store.fence = away
+    for seconds in (0, 120, 10, 10, 10):
+        team.clock.ahead += seconds
+        for desk in reversed(desks[leader_is_dead:]):
+            await desk.bot.vigil.step()
+    assert len(desks[0].said()) == 1
+    for desk in reversed(desks):
+        desk.bot.store.fence = lambda tx: None
+        await desk.bot.vigil.step()
+    await team.wait(200)
+    page, recovery = desks[0].said()
+    assert "Resolved" in page and "Recovered" in recovery
