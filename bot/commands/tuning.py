@@ -127,10 +127,7 @@ class Tuning:
         refuse_by_hand(conversation := named or ask.here)
         if conversation and conversation.ended_at and not named:  # Said after `new`: for the next.
             conversation = conversations.going_on(tx, conversation)
-        if (
-            conversation is None
-            or not (offer := self.fleet.offer(conversation))
-        ):
+        if conversation is None or not (offer := self.fleet.offer(conversation)):
             raise Unclear(f"Say that in a conversation's thread, or name one: `!{ask.verb} c12 …`.")
         return conversation, offer, rest
 

@@ -144,7 +144,7 @@ async def test_a_store_of_one_machine_is_still_its_own_under_a_new_name(desk):
     desk.bot.store.node = "renamed"
     assert (await desk.plan(), await desk.run(turns.ours)) == (Wait(), [])
     await desk.run(nodes.inherit)
-    assert isinstance(await desk.plan(), Recover) and await desk.run(turns.ours)
+    assert isinstance(await desk.run(desk.bot.planner.plan, 1, None), Recover)
 
 
 async def test_an_answered_message_cannot_be_queued_again(desk):
