@@ -18,7 +18,7 @@ GROUPS: dict[str, dict[str, tuple[str, ...]]] = {
         "reload": ("", "--now"),
         "backup": ("", "~/wakeline-today.db"),
         "restore": ("~/wakeline-today.db",),
-        "store": ("copy", "copy ~/bots/wakeline.db"),
+        "store": ("copy",),
         "demo": ("", "--live"),
     },
     "See what is going on": {

@@ -249,9 +249,9 @@ class Bot:
         handlers = (
             *(status.status, work.wake, work.stop, work.new, takeover),
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
-            *(board.tasks, board.delegate, board.workers, board.isolate),
+            *(board.tasks, board.delegate, board.workers, board.isolate, nodes.move, nodes.nodes),
             *(schedules.schedule, schedules.unschedule),
-            *(self.brief.brief, why, diff.diff, nodes.nodes, nodes.move),
+            *(self.brief.brief, why, diff.diff),
             *(rows.queue, rows.retry, rows.cancel),
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )

@@ -119,8 +119,8 @@ class SlackApp:
         ref, choice = verbs.first_word(argument)
 
         def tap(tx: Tx) -> cards.Json | None:
-            decision = cards.open_to(tx, ref, user, self._fleet)
-            return cards.tap(tx, decision, choice, self._team.name(user), self._mask)
+            cards.admit(tx, ref, user, self._fleet)
+            return cards.tap(tx, ref, choice, self._team.name(user), self._mask)
 
         try:
             if form := await self._store.run(tap):
@@ -136,8 +136,8 @@ class SlackApp:
         errors = {first: "You are not on this bot's list."}
 
         def submit(tx: Tx) -> dict[str, str]:
-            decision = cards.open_to(tx, view["private_metadata"], user, self._fleet)
-            return cards.submit(tx, decision, view["state"]["values"], self._team.name(user))
+            cards.admit(tx, ref := view["private_metadata"], user, self._fleet)
+            return cards.submit(tx, ref, view["state"]["values"], self._team.name(user))
 
         try:
             if self._team.allows(user):

@@ -40,8 +40,9 @@ def seen(tx: Tx, channel: str, thread: str, time: float) -> list[Decision]:
     return found
 
 
-def tap(tx: Tx, decision: Decision, choice: str, who: str, mask: Mask) -> Json | None:
+def tap(tx: Tx, ref: str, choice: str, who: str, mask: Mask) -> Json | None:
     """Carry out a button's choice, or return the modal that it opens."""
+    decision = _open(tx, ref)
     if choice == "form":
         masked = [
             q | {"text": mask(q["text"]), "options": [*map(mask, q["options"])]}
@@ -56,8 +57,9 @@ def tap(tx: Tx, decision: Decision, choice: str, who: str, mask: Mask) -> Json |
     return None
 
 
-def submit(tx: Tx, decision: Decision, values: Json, who: str) -> dict[str, str]:
+def submit(tx: Tx, ref: str, values: Json, who: str) -> dict[str, str]:
     """Take a modal's values. Returns what is missing, by block, if it cannot be taken."""
+    decision = _open(tx, ref)
 
     def given(block: str) -> Json:
         return dict(values.get(block, {}).get("value", {}))
@@ -78,14 +80,17 @@ def submit(tx: Tx, decision: Decision, values: Json, who: str) -> dict[str, str]
     return {}
 
 
-def open_to(tx: Tx, ref: str, user: str, fleet: Fleet) -> Decision:
+def admit(tx: Tx, ref: str, user: str, fleet: Fleet) -> None:
     """Raises Stale or Barred."""
+    fleet.admit(conversations.get(tx, _open(tx, ref).conversation_id), [user])
+
+
+def _open(tx: Tx, ref: str) -> Decision:
     decision = decisions.find(tx, int(ref[1:])) if re.fullmatch(r"d\d{1,9}", ref) else None
     if decision is None or decision.state != "open":
         raise Stale(
             f"Nothing changed: that is no longer open. {decision.outcome if decision else ''}"
         )
-    fleet.admit(conversations.get(tx, decision.conversation_id), [user])
     return decision
 
 

@@ -301,6 +301,7 @@ async def test_a_long_absence_gets_one_note_and_blames_no_job(desk, weather):
     assert "missed its heartbeat" in desk.said()[1]
 
 
+@pytest.mark.sqlite
 async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world, desk, weather):
     def refuse_writes(tx, on):
         tx.execute(text(f"PRAGMA query_only = {on}"))
@@ -315,7 +316,7 @@ async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world,
     assert "The store cannot be written" in page and set(desk.slack.pings) == {YOU}
     assert world.deadman.pings == [""] and len(world.pagerduty.incidents) == 1
 
-    desk.bot.store._connection.connection.execute("PRAGMA query_only = 0")
+    desk.bot.store._database._connection.connection.execute("PRAGMA query_only = 0")
     await desk.bot.vigil.step()
     await weather.lasts(130)
     page, recovery = desk.said()

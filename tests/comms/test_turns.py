@@ -142,6 +142,7 @@ async def test_a_store_of_one_machine_is_still_its_own_under_a_new_name(desk):
     await desk.begin()
     await desk.bot.membership.join()
     desk.bot.store.node = "renamed"
+    desk.bot.fleet.nodes["renamed"] = desk.bot.fleet.me
     assert (await desk.plan(), await desk.run(turns.ours)) == (Wait(), [])
     await desk.run(nodes.inherit)
     assert isinstance(await desk.run(desk.bot.planner.plan, 1, None), Recover)
