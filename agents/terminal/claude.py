@@ -13,6 +13,7 @@ from . import text
 from .dialect import Dialect, Launch, hook_entry
 from .hook import JOURNAL
 
+_MARK, _TEXT = "\u276f", r"(.*(?:\n(?: .*)?)*?)"
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PermissionRequest", "Stop", "StopFailure")
 
 
@@ -60,8 +61,12 @@ async def _probe(profile: Profile, tools: Host) -> Trouble | None:
 CLAUDE = Dialect(
     name="claude",
     title="Claude Code",
-    # Once its text has scrolled, the upper rule says so, and the mark is out of sight.
-    box=re.compile(r"^─{3}(?:.*\n❯| ↑.*)(.*(?:\n(?: .*)?)*?)\n─{3}", re.MULTILINE),  # noqa: RUF001
+    boxes=[
+        # In full screen its text scrolls: the upper rule says so, and the mark is out of sight.
+        re.compile(rf"^─{{3}}(?:.*\n{_MARK}| ↑.*){_TEXT}\n─{{3}}", re.MULTILINE),
+        # Otherwise it grows until its top is off the screen. Then only a footer may follow it.
+        re.compile(rf"\A(?:{_MARK}|(?=[ \n])){_TEXT}\n─+(?=(?:\n(?:  [^{_MARK}\n]*)?)*\Z)"),
+    ],
     hint=re.compile(r'Try ".*"|Press up to edit queued messages'),
     dialog=re.compile(r"esc to (cancel|close|go back)|enter to (confirm|select)", re.IGNORECASE),
     working=re.compile("esc to interrupt"),

@@ -29,7 +29,7 @@ class Launch:
 class Dialect:
     name: str
     title: str
-    box: re.Pattern[str]  # The prompt box. Its one group is what that holds.
+    boxes: Sequence[re.Pattern[str]]  # The prompt box's shapes. The one group is what it holds.
     hint: re.Pattern[str]  # What an empty box may show.
     dialog: re.Pattern[str]  # Below a box, it means that keys go elsewhere.
     working: re.Pattern[str]  # Below the box during a turn.
@@ -62,8 +62,10 @@ class Dialect:
         return bool(box and not self.working.search(screen.text, box.end()))
 
     def _box(self, screen: Screen) -> re.Match[str] | None:
-        found = [*self.box.finditer(screen.text)]
-        return found[-1] if found and not self.dialog.search(screen.text, found[-1].end()) else None
+        for shape in self.boxes:
+            if found := [*shape.finditer(screen.text)]:
+                return None if self.dialog.search(screen.text, found[-1].end()) else found[-1]
+        return None
 
 
 def hook_entry(spool: Path, dialect: str, event: str, prefix: str = "") -> Json:

@@ -72,7 +72,7 @@ def _last_words(stop: Json) -> str:
 DROID = Dialect(
     name="droid",
     title="Droid",
-    box=re.compile(r"^ *╭─.*\n *│ >(.*(?:\n *│.*)*)\n *╰─", re.MULTILINE),
+    boxes=[re.compile(r"^ *╭─.*\n *│ >(.*(?:\n *│.*)*)\n *╰─", re.MULTILINE)],
     hint=re.compile(r'Try ".*"'),
     dialog=re.compile(r"esc to cancel|enter to (confirm|select)", re.IGNORECASE),
     working=re.compile("esc to (stop|interrupt)", re.IGNORECASE),

@@ -28,8 +28,9 @@ def pieces(text: str, delivery: str) -> list[str]:
     """What to paste, one piece after another."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").expandtabs(4)
     inert = _MENTION.sub(r"\\@", _CONTROL.sub("\ufffd", lines))
-    parts = _IN_IMAGE_NAME.split(f"{LEAD}{inert} {tag(delivery)}")
-    return [piece for part in parts for piece in _PIECE.findall(part)]
+    parts = _IN_IMAGE_NAME.split(f"{inert} {tag(delivery)}")
+    # The lead goes alone, to stay first in a window so low that even one line break is folded.
+    return [LEAD, *(piece for part in parts for piece in _PIECE.findall(part))]
 
 
 def squeezed(text: str) -> str:

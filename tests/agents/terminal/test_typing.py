@@ -35,6 +35,16 @@ async def test_a_long_message_arrives_whole_as_one_prompt_in_the_users_own_voice
     assert (result.text, heard(tui)) == ("got it", [message])
 
 
+async def test_a_message_taller_than_the_window_is_sent_however_low_that_is(tui, terminals):
+    tui.configure(env={"CLAUDE_CODE_NO_FLICKER": "0"})  # Its box then outgrows the screen.
+    tui.reply("one", "two")
+    talk, message = await tui.start(), "\n".join(f"line {n}" for n in range(50))
+    await talk.ask(message)
+    assert heard(tui) == [message]
+    await terminals.tmux("resize-window", "-y10")
+    assert (await talk.ask("in a\nlow pane")).text == "two"
+
+
 async def test_text_stays_text_in_copy_mode_too(tui, terminals):
     (secret := tui.home / "secret.txt").write_text("swordfish")
     (image := tui.home / "secret.png").write_bytes(PIXEL)
@@ -65,7 +75,7 @@ async def test_a_swallowed_enter_is_recovered_with_no_second_copy(tui, terminals
     await talk.ask("only once")
     assert heard(tui) == ["only once"]
     assert terminals.cmux.swallow == 0
-    assert len(terminals.cmux.called("terminal.paste")) == 1
+    assert str(terminals.cmux.called("terminal.paste")).count("only once") == 1
 
 
 @cmux
