@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 from wakeline.comms import forgetting, handover, notes
 from wakeline.comms.body import Body
 from wakeline.comms.policy import DAY
-from wakeline.queue import conversations, inbox, ledger, outbox, retention, tables
+from wakeline.queue import conversations, desks, inbox, ledger, outbox, retention, tables
 from wakeline.queue.outages import Failure
 from wakeline.sandbox.slack import BOT, GENERAL
 
@@ -122,3 +122,12 @@ async def test_a_silent_conversation_goes_whole_and_no_id_is_used_again(desk):
     desk.mention("anew")
     await desk.push()
     assert [(each.id, each.conversation_id) for each in await desk.messages("queued")] == [(11, 6)]
+
+
+async def test_a_conversation_at_the_desk_is_not_ended_however_long_it_is_silent(desk):
+    await talk(desk, 1)
+    await desk.run(desks.attach, desks.Attached(1, "marker", "1-0.0", 0.0))
+    by_hand = await desk.run(conversations.by_hand, GENERAL, "shop", "2-0.0")
+    await desk.run(desks.put, desks.Desk("2-0.0", by_hand.id, "U1", "Droid", "", "idle", 0.0))
+    await age(desk, 400)
+    assert [(await desk.run(conversations.get, n)).ended_at for n in (1, 2)] == [None, None]
