@@ -8,7 +8,7 @@ BIN := .venv/bin
 PREFIX ?= $(HOME)/.local
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo install run test postgres codex lint bench revision
+.PHONY: help demo install run test postgres codex lint bench soak coverage revision
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1|\2/p' Makefile | awk -F'|' '{ printf "%-12s%s\n", $$1, $$2 }'
@@ -49,6 +49,9 @@ bench: .venv/installed ## Measure the bot beside a plain Bolt bot, against its t
 revision: .venv/installed-dev ## Rewrite the store's newest migration from queue/tables.py
 	@$(BIN)/python -m wakeline.queue.migrations $(ARGS)
 	@$(BIN)/ruff format --quiet queue/migrations
+
+soak: .venv/installed ## Put the bot through 2,000 messages and over 200 random faults (Linux)
+	@$(BIN)/python -m bench.soak $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo 'Installing wakeline and Claude Code into .venv'

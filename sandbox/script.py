@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
@@ -59,7 +59,7 @@ class Request:
     @property
     def tool_result(self) -> str | None:
         """What the tool returned, if that is the newest thing that the model is told."""
-        for role, block in self._blocks():
+        for role, block in self.blocks():
             if block["type"] == "tool_result":
                 return "\n".join(_text(part) for part in _as_blocks(block.get("content", "")))
             if role == "assistant" or _text(block):
@@ -70,15 +70,26 @@ class Request:
     def steers(self) -> list[str]:
         """The messages that have joined the turn since the model last spoke."""
         news = takewhile(lambda each: each["role"] != "assistant", reversed(self.raw["messages"]))
-        parts = (part for each in reversed(list(news)) for part in _parts(each["content"]))
-        return [steer for part in parts for steer in _STEER.findall(part.get("text", ""))]
+        return _steers(reversed(list(news)))
+
+    @property
+    def joined(self) -> list[str]:
+        """The messages that have joined the turn since its prompt."""
+        turn = takewhile(lambda each: not _prompts(each), reversed(self.raw["messages"]))
+        return _steers(reversed(list(turn)))
+
+    @property
+    def told(self) -> list[str]:
+        """Every prompt, and then every message that joined a turn."""
+        messages = self.raw["messages"]
+        return [*(text for each in messages for text in _prompts(each)), *_steers(messages)]
 
     @property
     def images(self) -> list[tuple[str, bytes]]:
         """The media type and bytes of each image that came with the prompt, or after it."""
         sources: list[Json] = []
         prompted = False
-        for role, block in self._blocks():
+        for role, block in self.blocks():
             if prompted and role == "assistant":
                 break
             prompted |= role == "user" and (block["type"] == "image" or bool(_text(block)))
@@ -105,9 +116,10 @@ class Request:
         return self.prompt.startswith("CRITICAL: Respond with TEXT ONLY.")
 
     def _newest_first(self) -> Iterator[tuple[str, str]]:
-        return ((role, text) for role, block in self._blocks() if (text := _text(block)))
+        return ((role, text) for role, block in self.blocks() if (text := _text(block)))
 
-    def _blocks(self) -> Iterator[tuple[str, Json]]:
+    def blocks(self) -> Iterator[tuple[str, Json]]:
+        """Each block of the user's and the model's, with its role, newest first."""
         for message in reversed(self.raw["messages"]):
             if message["role"] != "system":
                 for block in reversed(_as_blocks(message["content"])):
@@ -134,6 +146,16 @@ def _parts(content: str | list[Json]) -> Iterator[Json]:
     """The blocks, and those inside tool results."""
     for block in _as_blocks(content):
         yield from _as_blocks(block.get("content", [block]))
+
+
+def _prompts(message: Json) -> list[str]:
+    blocks = _as_blocks(message["content"]) if message["role"] == "user" else []
+    return [text for block in blocks if (text := _text(block))]
+
+
+def _steers(messages: Iterable[Json]) -> list[str]:
+    parts = (part for each in messages for part in _parts(each["content"]))
+    return [steer for part in parts for steer in _STEER.findall(part.get("text", ""))]
 
 
 def _text(block: Json) -> str:
