@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
@@ -210,10 +211,22 @@ async def page(slack):
 @pytest.fixture
 async def desk(rig, place, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(rig.env))
+    async with _open_desk(rig, place, Clock()) as desk:
+        yield desk
+
+
+@pytest.fixture
+def open_desk():
+    """For a test that has its own rig, and restarts the bot on it."""
+    return _open_desk
+
+
+@asynccontextmanager
+async def _open_desk(rig, place, clock):
     rig.write_settings()
     file = rig.folder / "wakeline.toml"
     given = secrets.from_environment()
-    loaded, own, clock = load(file), secrets.read(rig.folder / "none", (), given), Clock()
+    loaded, own = load(file), secrets.read(rig.folder / "none", (), given)
     with open_store(place, "here", clock) as store:
         async with aiohttp.ClientSession() as http:
             bot = Bot(file, loaded, own, store, http)
