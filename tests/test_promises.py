@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -27,7 +28,7 @@ from wakeline.comms import deciding
 from wakeline.comms.planning import Attend, Deliver, Recover, Start, Stop
 from wakeline.comms.posting import CallFailed
 from wakeline.comms.prompts import CONTINUE
-from wakeline.queue import conversations, inbox
+from wakeline.queue import conversations, inbox, outbox
 from wakeline.queue.store import StoreError
 from wakeline.sandbox.rig import Rig
 from wakeline.sandbox.slack import GENERAL, ONCALL, STRANGER, TEAMMATE, YOU
@@ -36,7 +37,7 @@ PAGE_AFTER, PING_EVERY = 120, 900
 SETTINGS = {
     "posting": {"speed": 1e6},
     "outage": {"page_after": PAGE_AFTER, "stuck_after": "9d"},  # Agents here may dawdle for hours.
-    "feed": {"ping_every": PING_EVERY},
+    "feed": {"ping_every": PING_EVERY, "every": 0},
 }
 LOGIN = Trouble("login", "expired", "Log in.")
 DEPLOY = Asked("id", "permission", "run a command", "deploy", "bash", call="deploy")
@@ -45,6 +46,7 @@ WORTH_A_POST = re.compile(
 )
 
 one_of_them = st.integers(0, 2)
+a_while = st.sampled_from([1, 30, PAGE_AFTER, 2 * PAGE_AFTER, PING_EVERY])
 
 
 @dataclass
@@ -139,32 +141,36 @@ class Promises(RuleBasedStateMachine):
     async def someone_writes(self, which, user, way):
         await self.write(which, user, way)
 
-    @step(which=one_of_them, user=st.sampled_from([YOU, STRANGER]), allow=st.booleans())
+    @step(which=one_of_them, user=st.sampled_from([STRANGER, YOU]), allow=st.booleans())
     async def someone_taps(self, which, user, allow):
-        for card in self.cards()[which:][:1] or self.cards()[:1]:
-            await self.tap(card, user, allow)
+        if not self.cards():
+            await self.one_acts(which, ["asks"], "goes on")
+            await self.post()
+        if cards := self.cards():
+            await self.tap(cards[which % len(cards)], user, allow)
 
     @step(
         which=one_of_them,
-        deeds=st.lists(st.sampled_from(["plans", "delegates", "notifies", "asks"]), max_size=2),
+        deeds=st.lists(st.sampled_from(["notifies", "plans", "delegates", "asks"]), max_size=3),
         end=st.sampled_from(["answers", "answers", "answers unheard", "dies", "goes on"]),
     )
     async def an_agent_works(self, which, deeds, end):
-        if ready := self.at_work():
-            await self.act(ready[which % len(ready)], deeds, end)
+        await self.one_acts(which, deeds, end)
 
     @step(which=one_of_them)
     async def an_agent_dies(self, which):
         if self.sessions:
             del self.sessions[list(self.sessions)[which % len(self.sessions)]]
 
-    @step()
-    async def the_login_breaks_or_mends(self):
-        self.login_broken = not self.login_broken
-        self.breaks += self.login_broken
-        self.failing_since = None
-        for conversation in self.at_work()[: self.login_broken]:
-            await self.act(conversation, [], "answers")
+    @step(seconds=a_while, mends=st.booleans())
+    async def the_login_fails(self, seconds, mends):
+        self.breaks += not self.login_broken
+        self.login_broken = True
+        await self.one_acts(0, [], "answers")
+        self.ahead += seconds
+        await self.work()
+        if mends:
+            self.login_broken, self.failing_since = False, None
 
     @step(fault=st.sampled_from(["lost", "429", "503"]))
     async def slack_fails_a_post(self, fault):
@@ -180,12 +186,11 @@ class Promises(RuleBasedStateMachine):
     @step(mid_post=st.sampled_from([None, "before", "after"]))
     async def the_bot_crashes(self, mid_post):
         if mid_post:
-            for conversation in self.at_work()[:1]:
-                await self.act(conversation, [], "answers")
+            await self.one_acts(0, [], "answers")
             await self.post_until_cut(mid_post)
         await self.restart()
 
-    @step(seconds=st.sampled_from([1, 30, PAGE_AFTER, 2 * PAGE_AFTER, PING_EVERY]))
+    @step(seconds=a_while)
     async def time_passes(self, seconds):
         self.ahead += seconds
         await self.bot.catch_up.step()
@@ -202,8 +207,10 @@ class Promises(RuleBasedStateMachine):
         assert recoveries <= pages <= min(recoveries + 1, self.breaks), "4: not one page"
         assert max(self.errands.values(), default=0) <= 1, "5: woken twice for one worker"
         assert all(WORTH_A_POST.search(said) for _, said in posts), "6: a needless post"
-        news = Counter(thread for thread, said in posts if "News." in said)
-        assert max(news.values(), default=0) <= 1 + self.ahead // PING_EVERY, "6: too much news"
+        updates = await self.desk.run(outbox.in_state, "pending", "posted")
+        news = sorted((p.thread, p.created_at) for p in updates if "News." in p.body["text"])
+        for (thread, at), (next_thread, next_at) in pairwise(news):
+            assert thread != next_thread or next_at - at >= PING_EVERY, "6: news came too soon"
         assert set(self.slack.pings) <= {YOU, TEAMMATE}, "7: an agent's text pinged"
         assert all(self.slack.bot_token not in said for _, said in posts), "7: a secret leaked"
         self.sound = True
@@ -301,6 +308,14 @@ class Promises(RuleBasedStateMachine):
     def at_work(self):
         return [key for key, each in self.sessions.items() if each.order and not each.awaited]
 
+    async def one_acts(self, which, deeds, end):
+        """Give an agent something to do if none has, so that few steps come to nothing."""
+        if not self.at_work():
+            await self.write(which, YOU, "pushed")
+            await self.work()
+        if ready := self.at_work():
+            await self.act(ready[which % len(ready)], deeds, end)
+
     async def act(self, conversation, deeds, end):
         session = self.sessions[conversation]
         delivery, prompt = session.order.delivery, session.prompt
@@ -339,6 +354,7 @@ class Promises(RuleBasedStateMachine):
                 session.awaited[heard] = DEPLOY.id
         elif deed == "notifies" and not worker:
             await self.call(session, "notify", text=f"News. {time.time()}")
+            await self.desk.run(self.bot.feed.review)
         elif deed == "plans" and not worker:
             self.tasks[conversation].add(name := f"T{time.time_ns()}")
             await self.call(session, "track_tasks", tasks=[{"id": name, "title": "Tidy up"}])
@@ -437,8 +453,8 @@ def numbers(prefix, said):
 def test_the_seven_promises_hold_whatever_happens_in_whatever_order(open_desk):
     quick = hypothesis.settings(
         derandomize=True,
-        max_examples=int(os.environ.get("EXAMPLES", 15)),
-        stateful_step_count=30,
+        max_examples=int(os.environ.get("EXAMPLES", 10)),
+        stateful_step_count=50,
         deadline=None,
         suppress_health_check=list(hypothesis.HealthCheck),
         phases=["generate"],
