@@ -74,19 +74,26 @@ class Supervisor:
             bell.ring()
 
     async def persevere(self, name: str, step: Step) -> float | None:
-        """Run a step until it gets through. It is reported for as long as it fails."""
-        failures = 0
+        """Run a step until it gets through. It is reported for as long as it keeps failing."""
+        failures, later = 0, asyncio.get_running_loop().call_later
+        forgiving: asyncio.TimerHandle | None = None
         try:
             while True:
                 try:
                     return await step()
                 except Exception as error:
+                    if forgiving:
+                        forgiving.cancel()
                     failures += 1
                     if not isinstance(error, StoreError):  # The store says that itself.
                         log.error("%s failed: %s", name, error, exc_info=failures == 1)
                     self.failing[name] = str(error) or type(error).__name__
                     await asyncio.sleep(backoff(failures, 0.5, POLL))
+                    # A try may wait long for a session or for Slack's pace, and that is no failure.
+                    forgiving = later(POLL, self.failing.pop, name, None)
         finally:
+            if forgiving:
+                forgiving.cancel()
             self.failing.pop(name, None)
 
     def spawn(self, work: Coroutine[Any, Any, None], *, finish: bool = False) -> None:

@@ -92,9 +92,11 @@ class UnstoredPage:
             )
             self._sent[channel] = post, part
         post, part = self._sent[channel]
+        searching = part.state == "sending"
         try:
-            if part.state == "sending":
+            if searching:
                 part = replace(part, ref=await destination.find(post, part))
+                searching = False
             if not part.ref and now >= part.lease_until and not destination.reserve(post):
                 part = replace(
                     part, state="sending", sent_at=now, lease_until=now + self._policy.lease
@@ -102,5 +104,7 @@ class UnstoredPage:
                 part = replace(part, ref=await destination.send(post, part))
         except CallFailed as failure:
             log.warning("cannot page %s: %s", channel, failure)
+            if failure.fault == "later" and not searching:  # There is no doubt to wait out.
+                part = replace(part, state="pending", lease_until=now + failure.retry_after)
         self._sent[channel] = post, replace(part, state="posted") if part.ref else part
         return self._sent[channel]

@@ -47,3 +47,18 @@ async def test_a_stop_waits_for_work_that_should_finish_but_not_for_ever(monkeyp
     supervisor.spawn(work("stuck post", 3600), finish=True)
     await supervisor.close()
     assert finished == ["post"]
+
+
+async def test_a_try_that_is_only_slow_is_no_longer_reported(monkeypatch):
+    monkeypatch.setattr(loops, "POLL", 0.01)
+    supervisor, seen = Supervisor(), []
+
+    async def step():
+        seen.append(dict(supervisor.failing))
+        if len(seen) == 1:
+            raise RuntimeError("the disk is full")
+        await asyncio.sleep(0.02)
+        seen.append(dict(supervisor.failing))
+
+    await supervisor.persevere("catch-up", step)
+    assert seen == [{}, {"catch-up": "the disk is full"}, {}]

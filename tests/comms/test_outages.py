@@ -324,6 +324,16 @@ async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world,
     assert world.deadman.pings == ["", ""] and world.pagerduty.incidents[0].state == "resolved"
 
 
+async def test_a_rate_limit_delays_the_stores_page_no_longer_than_it_asks(desk):
+    await desk.run(lambda tx: tx.execute(text("PRAGMA query_only = 1")))
+    desk.slack.faults.rate_limit("chat.postMessage", retry_after=0)
+    for seconds in (0, 120, 1):
+        desk.clock.ahead += seconds
+        await desk.bot.vigil.step()
+    [page] = desk.said()
+    assert "The store cannot be written" in page
+
+
 async def test_two_blips_do_not_add_up_to_the_time_between_them(desk, weather):
     for _ in range(5):
         await weather.breaks()
