@@ -87,7 +87,12 @@ class Rig:
     @property
     def log(self) -> str:
         """All that the bot has logged, through every start."""
-        return self._log.read_text(errors="replace")
+        return self._logged(0)
+
+    def _logged(self, offset: int) -> str:
+        with self._log.open("rb") as log:
+            log.seek(offset)
+            return log.read().decode(errors="replace")
 
     def join(self, url: str, name: str, *, tokens: bool = True, **node: object) -> None:
         """Be a node of the bot whose store is at that PostgreSQL URL."""
@@ -105,7 +110,7 @@ class Rig:
     async def start(self) -> None:
         """Start the bot and wait until it runs, which it does whether or not Slack is up."""
         self.write_settings()
-        starts = self.log.count(READY)
+        earlier = self._log.stat().st_size
         with self._log.open("ab") as log:
             self.bot = await asyncio.create_subprocess_exec(
                 *WAKELINE,
@@ -117,7 +122,7 @@ class Rig:
                 stderr=log,
                 start_new_session=True,
             )
-        await self.slack.until(lambda: self.log.count(READY) > starts or not self.running, 60)
+        await self.slack.until(lambda: READY in self._logged(earlier) or not self.running, 60)
         if not self.running:
             raise RuntimeError(f"The bot did not start:\n{self.log}")
 

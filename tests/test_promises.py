@@ -213,6 +213,7 @@ class Promises(RuleBasedStateMachine):
             assert thread != next_thread or next_at - at >= PING_EVERY, "6: news came too soon"
         assert set(self.slack.pings) <= {YOU, TEAMMATE}, "7: an agent's text pinged"
         assert all(self.slack.bot_token not in said for _, said in posts), "7: a secret leaked"
+        assert all("by stranger" not in said for _, said in posts), "7: a stranger decided"
         self.sound = True
 
     def check_prompt(self, conversation, prompt):

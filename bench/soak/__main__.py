@@ -23,7 +23,7 @@ from wakeline.sandbox.rig import Rig
 from ..bots import process
 from . import verdict
 from .faults import HEALTHY_AFTER, PAGE_AFTER, PATIENCE, Faults
-from .people import A_SECOND, People
+from .people import People
 from .script import Script
 from .verdict import Finding
 
@@ -54,9 +54,8 @@ class Soak:
         async with asyncio.TaskGroup() as group:
             tapping, weighing = map(group.create_task, (self.people.tap(), self._weigh()))
             writing = group.create_task(self.people.write(messages))
-            await self.faults.strike(faults, messages / A_SECOND)
-            await asyncio.wait([writing], timeout=PATIENCE)
-            writing.cancel()  # If it still waits, that is behind a card that never closed.
+            await self.faults.strike(faults, lambda: len(self.people.questions) / messages)
+            await writing
             weighing.cancel()
             with suppress(TimeoutError):
                 async with asyncio.timeout(PATIENCE):
@@ -110,6 +109,8 @@ async def passes(folder: Path, seed: int, conversations: int, messages: int, fau
         soak = Soak(rig, pagerduty, seed, conversations)
         try:
             await soak.run(messages, faults)
+        except* TimeoutError:
+            print("The bot stopped answering, so the soak ended early.")
         finally:
             soak.keep_evidence()
         code, left = await rig.stop(), len(rig.processes())
@@ -119,7 +120,7 @@ async def passes(folder: Path, seed: int, conversations: int, messages: int, fau
         "minutes": f"{(time.monotonic() - began) / 60:.1f}",
         "messages": _tally(wishes),
         "faults": _tally(soak.faults.struck),
-        "parked, then revived": str(len(soak.people.revived)),
+        "parked, then revived": str(len(soak.people.parked)),
         **{kind: _named([n for k, n in findings if k == kind]) for kind in get_args(verdict.Kind)},
         "exit code": str(code),
         "processes left": str(left),

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from random import Random
 
 import psutil
@@ -60,27 +61,31 @@ class Faults:
             "Slack 5xx": (10, self._refuse),
             "lost response": (12, self._lose_response),
             "Slack down": (3, partial(self._blip, "slack")),
-            "model error": (5, partial(self._blip, "model")),
-            "full disk": (4, partial(self._blip, "disk")),
+            "model error": (4, partial(self._blip, "model")),
+            "full disk": (3, partial(self._blip, "disk")),
         }
 
-    async def strike(self, count: int, seconds: float) -> None:
-        """Spread that many faults over that long, with an outage of each kind in turn."""
+    async def strike(self, count: int, progress: Callable[[], float]) -> None:
+        """Spread that many faults over a progress from 0 to 1, with outages of each kind in turn."""
         chance, kinds = self._chance, self._kills | self._others
         names = chance.choices(list(kinds), [weight for weight, _ in kinds.values()], k=count)
         things = chance.sample(["model", "disk", "slack"], 3)
         outages = [things[n % 3] for n in range(count // FAULTS_AN_OUTAGE)]
+        plan: list[tuple[float, str, Strike]] = [
+            (chance.uniform(0, KILLS_UNTIL if name in self._kills else 1), name, kinds[name][1])
+            for name in names
+        ]
+        plan += [
+            ((n + chance.random() / 2) / len(outages), "long outage", partial(self._outage, thing))
+            for n, thing in enumerate(outages)
+        ]
         async with asyncio.TaskGroup() as group:
-            for name in names:
-                at = chance.uniform(0, seconds * (KILLS_UNTIL if name in self._kills else 1))
-                group.create_task(self._at(at, name, kinds[name][1], Random(chance.random())))
-            for number, thing in enumerate(outages):
-                at = seconds * (number + chance.uniform(0.1, 0.5)) / len(outages)
-                outage = partial(self._outage, thing)
-                group.create_task(self._at(at, "long outage", outage, Random(chance.random())))
+            for at, name, strike in sorted(plan, key=itemgetter(0)):
+                while progress() < at:
+                    await asyncio.sleep(0.05)
+                group.create_task(self._count(name, strike, Random(chance.random())))
 
-    async def _at(self, delay: float, name: str, strike: Strike, chance: Random) -> None:
-        await asyncio.sleep(delay)
+    async def _count(self, name: str, strike: Strike, chance: Random) -> None:
         with suppress(TimeoutError):  # It found nothing to strike, and so does not count.
             await strike(chance)
             self.struck[name] += 1
@@ -93,6 +98,7 @@ class Faults:
             self._note(f"kill the bot, {children=}")
             await self._rig.kill(children=children)
             await self._rig.start()
+            await asyncio.sleep(chance.uniform(0, 5))
 
     async def _stop_bot(self, chance: Random) -> None:
         async with self._locks["bot"]:
@@ -150,9 +156,9 @@ class Faults:
     async def _meeting(self, chance: Random, outcome: str) -> AsyncIterator[str]:
         """Pick a method to order a fault for, and then wait for a call to meet it."""
         [method] = chance.choices(list(METHODS), list(METHODS.values()))
-        calls, earlier = self._slack.calls, len(self._slack.calls)
-        yield method
-        async with asyncio.timeout(PATIENCE / 4):
+        async with self._locks[method], asyncio.timeout(PATIENCE / 2):
+            calls, earlier = self._slack.calls, len(self._slack.calls)
+            yield method
             while not any((c.method, c.outcome) == (method, outcome) for c in calls[earlier:]):
                 await asyncio.sleep(0.5)
         self._note(f"{method}: {outcome}")

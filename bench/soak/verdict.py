@@ -72,14 +72,16 @@ def of_pages(
         own = [each for each in said if outage.began < each[0] < end and outage.title in each[1]]
         said = [each for each in said if each not in own]
         leads = [re.findall("Resolved|Recovered|Over already|$", text)[0] for _, text in own]
-        # While Slack is down the page goes to PagerDuty, and Slack gets one note for both.
-        if leads != (["Over already"] if "Slack" in outage.title else ["Resolved", "Recovered"]):
+        # A page that Slack would not take goes to PagerDuty, and Slack gets one note for both.
+        incident = next((each for each in incidents if outage.title in each.summary), None)
+        if leads != ["Resolved", "Recovered"] and not (incident and leads == ["Over already"]):
             yield "paged wrongly", f"{outage.title}: {leads}"
+        if incident and incident.state == "resolved":
+            incidents = [each for each in incidents if each is not incident]
     for _, text in said:
         yield "paged wrongly", f"for no outage: {text[:200]!r}"
-    round_slack = [each.state for each in incidents if "Slack cannot" in each.summary]
-    if round_slack != ["resolved" for each in outages if "Slack" in each.title]:
-        yield "paged wrongly", f"in PagerDuty: {incidents}"
+    for each in incidents:
+        yield "paged wrongly", f"in PagerDuty: {each}"
 
 
 def _counted(name: str, times: int, most: int) -> Iterator[Finding]:

@@ -107,7 +107,10 @@ class Sockets:
             raise web.HTTPUnauthorized(text="This URL is spent. Call apps.connections.open again.")
         self._tickets.remove(ticket)
         socket = web.WebSocketResponse(compress=False, max_msg_size=MAX_FRAME)
-        await socket.prepare(request)
+        try:
+            await socket.prepare(request)
+        except ConnectionError:  # The app was killed as it connected.
+            return web.Response()
         if len(self.open) >= MAX_CONNECTIONS:
             await socket.send_json({"type": "disconnect", "reason": "too_many_websockets"})
             return socket
