@@ -32,6 +32,10 @@ test: .venv/installed-dev ## Run the tests
 postgres: .venv/installed ## Install what a node needs to use PostgreSQL
 	@$(INSTALL) --editable '.[postgres]'
 
+coverage: .venv/installed-dev ## Measure the branch coverage of comms/ and queue/, which must be 95%
+	$(BIN)/coverage run -m pytest tests/comms tests/queue tests/bot tests/test_promises.py $(ARGS)
+	$(BIN)/coverage report
+
 codex: ## Install the Codex that some tests run, into build/codex (needs npm)
 	npm install --prefix build/codex --ignore-scripts --no-audit --no-fund --no-save \
 	    @agentclientprotocol/codex-acp@2.2.2 @openai/codex@0.160.1

@@ -16,13 +16,12 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import hypothesis
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from wakeline.agents.processes import Process
 from wakeline.agents.session import Asked, Record, Result, Trouble, Verdict
 from wakeline.comms import deciding
 from wakeline.comms.planning import Attend, Deliver, Recover, Start, Stop
@@ -289,13 +288,12 @@ class Promises(RuleBasedStateMachine):
             self.threads += [] if thread else [said["ts"]]
         events = [each.payload for each in self.slack.envelopes[-3:]]
         events = [each for each in events if each["event"]["ts"] == said["ts"]]
-        await self.disk(full=way == "to a full disk")
+        fence = Mock(side_effect=StoreError if way == "to a full disk" else None)
         acknowledged = False
-        with suppress(StoreError):
+        with patch.object(self.bot.store, "fence", fence), suppress(StoreError):
             for event in events * {"never pushed": 0, "pushed twice": 2}.get(way, 1):
                 await self.bot.app.commit(event)
                 acknowledged = True
-        await self.disk(full=False)
         if acknowledged and user != STRANGER:
             assert f"Q{number}" in await self.desk.texts(), "1: acknowledged, and not on disk"
 
@@ -380,9 +378,6 @@ class Promises(RuleBasedStateMachine):
         self.desk = await self.process.enter_async_context(opening)
         self.bot = self.desk.bot
 
-    async def disk(self, *, full):
-        self.bot.store._connection.connection.execute(f"PRAGMA query_only = {full}")
-
     async def work(self):
         """Give each of the bot's loops its turn."""
         while (await self.desk.run(self.bot.pager.review))[0]:
@@ -405,7 +400,7 @@ class Promises(RuleBasedStateMachine):
         match await self.desk.run(self.bot.planner.plan, conversation, session):
             case Start():
                 process = SimpleNamespace(
-                    memory=f"m{conversation}", process=Process(1, 0), busy=False, steerable=False
+                    memory=f"m{conversation}", handle="", busy=False, steerable=False
                 )
                 self.sessions[conversation] = Session(str(time.time_ns()), process)
             case Deliver() as order:

@@ -66,7 +66,7 @@ class Faults:
         }
 
     async def strike(self, count: int, progress: Callable[[], float]) -> None:
-        """Spread that many faults over a progress from 0 to 1, with outages of each kind in turn."""
+        """Spread that many faults, and a few outages, over a progress from 0 to 1."""
         chance, kinds = self._chance, self._kills | self._others
         names = chance.choices(list(kinds), [weight for weight, _ in kinds.values()], k=count)
         things = chance.sample(["model", "disk", "slack"], 3)
