@@ -49,7 +49,8 @@ class Handler(AsyncSocketModeHandler):
         except StoreError:
             log.warning("an event was not stored: Slack will send it again, or catch-up fetch it")
         else:
-            await client.send_socket_mode_response({"envelope_id": req.envelope_id})
+            with suppress(ConnectionError):  # Slack sends it again, and the copy is known.
+                await client.send_socket_mode_response({"envelope_id": req.envelope_id})
 
 
 async def invitation(web: Web, team: Team, app_token: str) -> str:

@@ -1,6 +1,10 @@
+from unittest.mock import AsyncMock
+
 import pytest
+from slack_sdk.socket_mode.request import SocketModeRequest
 
 from wakeline.bot.slack.intake import audience
+from wakeline.bot.slack.socket import Handler
 from wakeline.queue import conversations
 from wakeline.sandbox.slack import BOT, DM, GENERAL, GROUP_DM, PRIVATE, STRANGER, TEAMMATE, YOU
 
@@ -240,3 +244,14 @@ async def test_an_agent_is_chosen_by_name_then_by_thread_then_by_channel(desk):
     messages = await desk.messages()
     assert [message.text for message in messages[2:4]] == ["named", "called in"]
     assert messages[3].with_thread and messages[5].conversation_id == messages[0].conversation_id
+
+
+async def test_an_event_whose_socket_has_gone_is_kept_without_an_error(desk):
+    desk.mention("hello")
+    handler = Handler(desk.bot.app, desk.slack.app_token)
+    await handler.client.close()
+    gone = AsyncMock(**{"send_socket_mode_response.side_effect": ConnectionResetError})
+    await handler.handle(
+        gone, SocketModeRequest("events_api", "id", desk.slack.envelopes[0].payload)
+    )
+    assert await desk.texts("queued") == ["hello"]
