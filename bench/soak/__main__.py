@@ -92,6 +92,7 @@ class Soak:
             f"{time.strftime('%X', time.localtime(at))} {at:.3f} {what}\n" for at, what in story
         )
         (folder / "story.log").write_text("".join(lines))
+        (folder / "sizes.json").write_text(json.dumps(self.sizes))
         memories = {name: each.raw["messages"] for name, each in self.script.memories.items()}
         (folder / "memories.json").write_text(json.dumps(memories, indent=1))
 

@@ -7,8 +7,9 @@ run command R7, put choice K7 (whose verdict it reports as V7), add task T7 or d
 import asyncio
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from random import Random
 
 from wakeline.comms.prompts import CONTINUE
@@ -17,7 +18,8 @@ from wakeline.sandbox.script import Json
 
 RUNS = "runs"  # The file in the workspace that each command adds its name to.
 THINKS_FOR = 0.4  # On average. A turn must last for a fault to fall in it.
-TRIES = 3
+TRIES = 3  # Of one call in one turn.
+DENIED = "The person denied that"
 
 _CONTINUED = re.compile(rf"{re.escape(CONTINUE)}.*?(There is also this:|\Z)", re.DOTALL)
 
@@ -40,12 +42,10 @@ class Script:
         self.memories[request.session] = request
         await asyncio.sleep(self._chance.expovariate(1 / THINKS_FOR))
         turn = re.sub(r"(?m)^>.*", "", "\n".join([request.prompt, *request.joined]))
-        made = calls(request)
+        settled = [c.input for c in calls(request.blocks()) if not c.failed or DENIED in c.result]
+        tried = [call.input for call in calls(takewhile(_in_turn, request.blocks()))]
         for step in _steps(turn):
-            tries = [call for call in made if call.input == step.input]
-            if len(tries) < TRIES and all(
-                c.failed and "denied that" not in c.result for c in tries
-            ):
+            if step.input not in settled and tried.count(step.input) < TRIES:
                 return step
         if errand := re.search(r"^Errand E(\d+)", f"{request.history}\n{turn}", re.MULTILINE):
             return f"W{errand[1]}"
@@ -73,14 +73,19 @@ def _own(tool: str, **arguments: object) -> Tool:
     return Tool(f"mcp__wakeline__{tool}", arguments)
 
 
-def calls(request: Request) -> list[Call]:
-    """Every tool call in a memory that has had a result."""
-    blocks = [block for _, block in request.blocks()]
+def _in_turn(said: tuple[str, Json]) -> bool:
+    role, block = said
+    return not (role == "user" and block.get("text", "").startswith(("[", CONTINUE)))
+
+
+def calls(said: Iterable[tuple[str, Json]]) -> list[Call]:
+    """The tool calls among these blocks that have had a result."""
+    blocks = [block for _, block in said]
     inputs = {each["id"]: each["input"] for each in blocks if each["type"] == "tool_use"}
     return [
         Call(inputs[each["tool_use_id"]], json.dumps(each["content"]), bool(each.get("is_error")))
         for each in blocks
-        if each["type"] == "tool_result"
+        if each["type"] == "tool_result" and each["tool_use_id"] in inputs
     ]
 
 

@@ -46,7 +46,7 @@ def of_commands(rig: Rig, people: People) -> Iterator[Finding]:
 
 def of_memory(memory: Request, people: People) -> Iterator[Finding]:
     """An agent is given nothing twice, hears from each of its workers, and ends its tasks."""
-    text, made = given(memory), [call for call in calls(memory) if not call.failed]
+    text, made = given(memory), [call for call in calls(memory.blocks()) if not call.failed]
     heard = Counter(re.findall(r"\bQ\d+|(?<=Your worker )c\d+", text))
     workers = [found for call in made for found in re.findall(r"Worker (c\d+)", call.result)]
     for name in {*heard, *workers}:
