@@ -21,7 +21,7 @@ from .seats import Ending, Seat
 log = logging.getLogger(__name__)
 
 # Starting a process takes a core for a moment, which the turn that took the spare has more need of.
-REFILL_AFTER = 0.15
+REFILL_AFTER = 0.5  # Or as soon as that turn is over.
 SWEEP_EVERY = 60.0
 
 
@@ -107,6 +107,8 @@ class Pool:
         for seat in self._of(conversation_id):
             if seat.in_use:
                 seat.in_use, seat.step = False, seat.step if seat.resumed else ""
+                if seat.warming:  # It was a spare.
+                    self._refill_at = 0.0
                 self._stir(seat)
 
     def await_decision(self, seat: Seat, decision_id: int, asked: str) -> None:

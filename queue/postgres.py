@@ -26,6 +26,7 @@ from . import migrations, tables
 from .database import InDoubt, Notices, StoreError, Work, well_formed
 
 log = logging.getLogger(__name__)
+tables.speak_postgresql()
 
 CHANNEL = "wakeline"
 NOTICES_A_PAYLOAD = 200  # Of 8,000 bytes at most.

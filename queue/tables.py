@@ -28,9 +28,15 @@ def _required(name: str, kind: Any, default: Any = None) -> Column[Any]:
 
 
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    # SQLite uses such an index only for a query in the same words, and there a flag is `= 1`.
-    sqlite, postgresql = text(where), text(where.replace(" = 1", ""))
-    return Index(name, *columns, unique=unique, sqlite_where=sqlite, postgresql_where=postgresql)
+    return Index(name, *columns, unique=unique, sqlite_where=text(where))
+
+
+def speak_postgresql() -> None:
+    """Only when needed, because to name that dialect is to load it, which takes 3 MB."""
+    for index in (index for table in metadata.tables.values() for index in table.indexes):
+        if (where := index.dialect_options["sqlite"]["where"]) is not None:
+            # SQLite uses an index only for a query in its words, and there a flag is `= 1`.
+            index.dialect_options["postgresql"]["where"] = text(where.text.replace(" = 1", ""))
 
 
 def _pointing(table: str, column: str) -> Index:

@@ -13,7 +13,7 @@ LONGEST_TEXT = 200_000
 PEOPLES_SUBTYPES = (None, "thread_broadcast", "file_share", "me_message")
 
 Timestamp = Annotated[str, Field(pattern=r"^[0-9]{1,12}\.[0-9]{1,6}$")]
-Id = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+Id = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{1,64}$")]  # With \w, this takes 6 MB.
 Text = Annotated[str, AfterValidator(well_formed), Field(max_length=LONGEST_TEXT)]
 
 

@@ -14,8 +14,7 @@ Links = Mapping[str, str]  # The URL of each reference-style link, by normalised
 _LABEL = r"(?:[^\[\]\\]|\\.|\[[^\[\]]*+\])*+"
 _TARGET = r"(?:[^()\\]|\\.|\([^()]*+\))*+"
 _CODE = r"(?<!`)(?P<ticks>`{1,8}+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
-_ATOM = re.compile(
-    rf"""
+_MARKUP = rf"""
       {_CODE}
     | \[!\[(?P<alt>[^\[\]]*+)\]\((?P<image>[^()\s<]*+)\)\]\((?P<page>[^()\s<]*+)\)
     | (?P<bang>!)?\[(?P<label>{_LABEL})\](?:\((?P<target>{_TARGET})\)|\[(?P<key>[^\[\]]*+)\])?
@@ -23,25 +22,27 @@ _ATOM = re.compile(
     | <(?P<email>[\w.+-]++@[\w-]++\.[\w.-]++)>
     | (?P<angle>\\?<)
     | (?P<bangs>!++(?=\[))
-    | (?:[^\s`\[<!\\\u3002]|\\[^<\s]|!++(?!\[))++\u3002?\s*+
-    | `++ | \s++ | .
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+"""
+_WORD = r"(?:[^\s`\[<!\\\u3002]|\\[^<\s]|!++(?!\[))++\u3002?\s*+"
+_ATOM = re.compile(rf"{_MARKUP} | {_WORD} | `++ | \s++ | .", re.VERBOSE | re.DOTALL)
+_RUN = re.compile(rf"{_MARKUP} | (?:{_WORD})++ | `++ | \s++ | .", re.VERBOSE | re.DOTALL)
 _CODE_OR_ANGLE = re.compile(rf"{_CODE}|(?P<angle>\\?<)|(?P<image>!\[)|\\.", re.DOTALL)
 _ACTIVE = re.compile(r"[<\[@]")
 _PUNCTUATION = re.compile(r"[\\`*_~\[\]]")
 _BRACKETED_URL = re.compile(r"\A\s*<([^<>\n]*)>")
 
 
-def atoms(text: str, links: Links) -> Iterator[tuple[str, str]]:
+def atoms(text: str, links: Links, atom: re.Pattern[str] = _ATOM) -> Iterator[tuple[str, str]]:
     """Each word, link and code span, as written and as sent."""
-    for match in _ATOM.finditer(text):
+    for match in atom.finditer(text):
         yield match[0], _rewrite(match, links) if match.lastgroup else defuse_handles(match[0])
 
 
 def safe(text: str, links: Links) -> str:
-    return "".join(sent for _, sent in atoms(text, links)) if _ACTIVE.search(text) else text
+    if not _ACTIVE.search(text):
+        return text
+    # Only a handle has to be looked at word by word, which is several times slower.
+    return "".join(sent for _, sent in atoms(text, links, _ATOM if "@" in text else _RUN))
 
 
 def _rewrite(atom: re.Match[str], links: Links) -> str:

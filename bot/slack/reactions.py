@@ -35,8 +35,9 @@ class Reactions:
     async def _step(self) -> float | None:
         await asyncio.sleep(LINGER)
         stale = await self._store.run(inbox.to_show, 50)
+        due = [each for each in stale if self._store.clock() - each.queued_at >= LINGER]
         # Removing has the lowest tier, so a first reaction does not queue behind the changes.
-        for message in sorted(stale, key=lambda each: bool(each.shown)):
+        for message in sorted(due, key=lambda each: bool(each.shown)):
             methods = ["reactions.add", *(["reactions.remove"] if message.shown else [])]
             if wait := max(self._web.paces[method].wait(time.monotonic()) for method in methods):
                 return wait  # By then the state may have changed again.

@@ -58,7 +58,7 @@ class ThreadStatus:
 def _doing(tx: Tx) -> dict[Thread, str]:
     found = {}
     for turn in turns.all_open(tx):
-        if turn.thread and not turn.quiet:
+        if turn.thread and not turn.quiet and tx.now - turn.started_at >= LINGER:
             step = escape(progress.doing(tx, turn))
             found[conversations.get(tx, turn.conversation_id).channel, turn.thread] = f"· {step}…"
     return found

@@ -27,6 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make revision", description=__doc__)
     parser.add_argument("--new", action="store_true", help="add one: the newest is released")
     earlier = revisions() if parser.parse_args().new else revisions()[:-1]
+    tables.speak_postgresql()
     with create_engine("sqlite://").begin() as connection:
         if earlier:
             upgrade(connection, earlier[-1])
