@@ -47,7 +47,7 @@ def busy(tx: Tx, scope: Scope) -> list[Conversation]:
     ids = [each.conversation_id for each in inbox.backlog(tx, *inbox.UNFINISHED)]
     ids += [*sessions.working(tx), *(each.conversation_id for each in decisions.all_open(tx))]
     ids += [task.owner_id for task in tasks.unfinished(tx)]
-    ids += [each.conversation_id for each in waits.every(tx) if each.kind != "schedule"]
+    ids += [each.conversation_id for each in waits.every(tx, *waits.AGENTS_OWN)]
     ids += [who for each in errands.all_open(tx) for who in (each.caller_id, each.worker_id) if who]
     found = (conversations.get(tx, each) for each in dict.fromkeys(ids))
     wanted = scope.id if isinstance(scope, Conversation) else scope
@@ -112,7 +112,7 @@ def _halt(tx: Tx, conversation: Conversation, in_turn: bool, stopping: Collectio
     under_way = [
         in_turn or conversation.id in sessions.working(tx),
         deciding.withdraw(tx, conversation.id, "the work was stopped"),
-        waits.remove(tx, *waits.of(tx, conversation.id, "path", "pid", "time", "build")),
+        waits.remove(tx, *waits.of(tx, conversation.id, *waits.AGENTS_OWN)),
         errand,
     ]
     if errand:

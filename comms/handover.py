@@ -35,7 +35,7 @@ def move(tx: Tx, old: Conversation, agent: str, node: str) -> Conversation:
         turns.end(tx, turn)
         progress.clear(tx, turn)
     deciding.withdraw(tx, old.id, f"the conversation has moved to {node}")
-    waits.remove(tx, *waits.of(tx, old.id, "path", "pid", "build"))
+    waits.remove(tx, *waits.of(tx, old.id, *waits.ON_ITS_NODE))
     conversations.change(tx, old.id, ended_at=tx.now, stopping=True)
     kept = {name: getattr(old, name) for name in ("channel", "thread", "title", "mode", "ceiling")}
     model = old.model if agent == old.agent else None

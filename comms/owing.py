@@ -13,11 +13,10 @@ from .seats import Seat
 
 def expects(tx: Tx, conversation: Conversation) -> bool:
     """Whether something will wake it anyway: a worker, a wait or a person."""
-    live = decisions.live_in(tx, conversation.id)
     return bool(
-        any(each.state == "open" and each.task is None for each in live)
+        any(each.task is None for each in decisions.open_in(tx, conversation.id))
         or errands.open_for(tx, conversation.id)
-        or waits.of(tx, conversation.id, "path", "pid", "time")
+        or waits.of(tx, conversation.id, *waits.ASKED_FOR)
     )
 
 

@@ -7,11 +7,13 @@ from . import notes
 from .body import Body, Button, clipped, literal
 from .policy import ProgressPolicy, spoken
 
+BLOCKED = "Waiting for you"
+
 
 def doing(tx: Tx, turn: Turn) -> str:
-    live = decisions.live_in(tx, turn.conversation_id)
-    waits = any(each.blocking and each.state == "open" for each in live)
-    return "Waiting for you" if waits else clipped(turn.step, 100) or "Thinking"
+    if decisions.blocking_in(tx, turn.conversation_id):
+        return BLOCKED
+    return clipped(turn.step, 100) or "Thinking"
 
 
 def review(tx: Tx, policy: ProgressPolicy) -> None:
@@ -23,10 +25,9 @@ def review(tx: Tx, policy: ProgressPolicy) -> None:
         body = Body(f"⏳ {literal(step)} · {spoken(age)}", buttons=(stop,))
         if turn.progress_id:
             outbox.revise(tx, outbox.get(tx, turn.progress_id), body.stored())
-        elif step != "Waiting for you":  # The card says that.
-            turns.change(
-                tx, turn, progress_id=notes.tell(tx, conversation, turn.thread, body, "progress")
-            )
+        elif step != BLOCKED:  # The card says that.
+            post_id = notes.tell(tx, conversation, turn.thread, body, "progress")
+            turns.change(tx, turn, progress_id=post_id)
 
 
 def clear(tx: Tx, turn: Turn) -> None:

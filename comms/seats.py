@@ -60,13 +60,11 @@ class Seat:
 
 
 def unneeded(tx: Tx) -> set[str]:
+    """The markers of the stored sessions that no turn or wait has need of."""
     finishing = {turn.marker for turn in turns.all_open(tx)}
     waiting = waits.on_processes(tx)
-    return {
-        m
-        for m in sessions.markers(tx) - finishing
-        if sessions.conversation_of(tx, m) not in waiting
-    }
+    between_turns = sessions.markers(tx) - finishing
+    return {each for each in between_turns if sessions.conversation_of(tx, each) not in waiting}
 
 
 def with_conversations(tx: Tx) -> list[tuple[str, Conversation]]:
@@ -77,8 +75,7 @@ def with_conversations(tx: Tx) -> list[tuple[str, Conversation]]:
 def readmit(tx: Tx, conversation: Conversation, marker: str) -> tuple[bool, list[int]]:
     """Returns whether it had background work, and the cards that it may be waiting on."""
     sessions.add(tx, marker, conversation.agent)
-    live = decisions.live_in(tx, conversation.id)
-    cards = [each.id for each in live if each.blocking and each.state == "open"]
+    cards = [each.id for each in decisions.blocking_in(tx, conversation.id)]
     return conversation.id in sessions.working(tx), cards
 
 

@@ -97,9 +97,7 @@ class Watchdog:
     ) -> Remedy:
         conversation = conversations.get(tx, conversation_id)
         in_turn = seat.resumed or bool(inbox.in_state(tx, conversation_id, "confirmed"))
-        asking = any(
-            each.blocking for each in decisions.live_in(tx, conversation_id) if each.state == "open"
-        )
+        asking = bool(decisions.blocking_in(tx, conversation_id))
         held = self._outages.holding(tx, conversation.agent)
         owes = bool(workers.open_errand(tx, conversation)) or board.driven(tx, conversation)
         building = seat.session.busy or (owes and bool(waits.of(tx, conversation_id, "build")))

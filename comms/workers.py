@@ -142,7 +142,7 @@ def _close(tx: Tx, worker: Conversation, caller_id: int | None) -> None:
     why = "its errand is over"
     inbox.move(tx, inbox.in_state(tx, worker.id, *inbox.UNFINISHED), "cancelled", why)
     deciding.withdraw(tx, worker.id, why)
-    waits.remove(tx, *waits.of(tx, worker.id, "path", "pid", "time", "build"))
+    waits.remove(tx, *waits.of(tx, worker.id, *waits.AGENTS_OWN))
     for errand in errands.open_for(tx, worker.id):
         errands.change(tx, errand, caller_id=caller_id)
     conversations.change(tx, worker.id, ended_at=tx.now, stopping=True)

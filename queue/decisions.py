@@ -60,6 +60,11 @@ class Decision(Request):
     def ref(self) -> str:
         return f"d{self.id}"
 
+    @property
+    def blocks(self) -> bool:
+        """Whether a turn stands still for it now."""
+        return self.blocking and self.state == "open"
+
 
 @dataclass(frozen=True)
 class Grant:
@@ -100,8 +105,21 @@ def live_in(tx: Tx, conversation_id: int) -> list[Decision]:
     return tx.all(Decision, _LIVE_IN, conversation=conversation_id)
 
 
+def open_in(tx: Tx, conversation_id: int) -> list[Decision]:
+    return [each for each in live_in(tx, conversation_id) if each.state == "open"]
+
+
+def blocking_in(tx: Tx, conversation_id: int) -> list[Decision]:
+    return [each for each in live_in(tx, conversation_id) if each.blocks]
+
+
 def all_open(tx: Tx) -> list[Decision]:
-    return [decision for decision in tx.all(Decision, _LIVE) if decision.state == "open"]
+    return [each for each in tx.all(Decision, _LIVE) if each.state == "open"]
+
+
+def blocked(tx: Tx) -> set[int]:
+    """The conversations whose turns stand still for a person."""
+    return {each.conversation_id for each in all_open(tx) if each.blocks}
 
 
 def to_pass_on(tx: Tx) -> list[int]:

@@ -17,6 +17,9 @@ Kind = Literal[
     "build",  # A process that the agent left running, and did not ask us to watch.
     "schedule",
 ]
+ASKED_FOR: tuple[Kind, ...] = ("path", "pid", "time")  # By the agent, with `wait_for`.
+AGENTS_OWN: tuple[Kind, ...] = (*ASKED_FOR, "build")  # They end with its work; a schedule does not.
+ON_ITS_NODE: tuple[Kind, ...] = ("path", "pid", "build")  # No other machine can see these.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +67,9 @@ def remove(tx: Tx, *gone: Wait) -> int:
     return tx.execute(delete(waits).where(w.id.in_([wait.id for wait in gone]))).rowcount
 
 
-def every(tx: Tx) -> list[Wait]:
-    return tx.all(Wait, _ALL)
+def every(tx: Tx, *kinds: Kind) -> list[Wait]:
+    """Those of these kinds, or with none, all."""
+    return [wait for wait in tx.all(Wait, _ALL) if not kinds or wait.kind in kinds]
 
 
 def of(tx: Tx, conversation_id: int, *kinds: Kind) -> list[Wait]:
@@ -74,4 +78,4 @@ def of(tx: Tx, conversation_id: int, *kinds: Kind) -> list[Wait]:
 
 def on_processes(tx: Tx) -> set[int]:
     """The conversations that wait on what may be a process of their own session's."""
-    return {wait.conversation_id for wait in every(tx) if wait.kind in ("path", "pid", "build")}
+    return {wait.conversation_id for wait in every(tx, *ON_ITS_NODE)}

@@ -65,7 +65,7 @@ class Schedules:
     zone_of: Callable[[str], str]  # A person's, as Slack has it.
 
     def schedule(self, tx: Tx, ask: Ask) -> Reply:
-        stored = [wait for wait in waits.every(tx) if wait.kind == "schedule"]
+        stored = waits.every(tx, "schedule")
         if not ask.said.text:
             lines = [_line(tx, wait, ask.seen_in) for wait in stored]
             text = sections({"Schedules": lines}, 50) or f"Nothing is scheduled. {USAGE}"
@@ -81,9 +81,7 @@ class Schedules:
         )
 
     def unschedule(self, tx: Tx, ask: Ask) -> Reply:
-        found = [
-            w for w in waits.every(tx) if w.kind == "schedule" and w.ref == ask.said.text.lower()
-        ]
+        found = [wait for wait in waits.every(tx, "schedule") if wait.ref == ask.said.text.lower()]
         if not waits.remove(tx, *found):
             raise Unclear("Name one that `!schedule` lists, as in `unschedule w3`.")
         return Reply(f"{found[0].ref} will not run again.")

@@ -58,7 +58,7 @@ class Status:
             }
 
         asked = decisions.all_open(tx)
-        blocked = {each.conversation_id for each in asked if each.blocking}
+        blocked = {each.conversation_id for each in asked if each.blocks}
         working = {each: about(each, None) for each in sessions.working(tx)} | {
             turn.conversation_id: about(turn.conversation_id, turn.started_at, step=turn.step)
             for turn in turns.all_open(tx)
@@ -86,8 +86,7 @@ class Status:
             "workers": self.workers(tx, seen_in),
             "waits": [
                 about(each.conversation_id, None, step=_awaited(each)) | {"wait": each.ref}
-                for each in waits.every(tx)
-                if each.kind != "schedule"
+                for each in waits.every(tx, *waits.AGENTS_OWN)
             ],
             "desk": [
                 about(each.conversation_id, each.since)

@@ -29,9 +29,8 @@ def owed(tx: Tx) -> bool:
         *waits.on_processes(tx),
         *tasks.driven_owners(tx),
     }
-    asking = {each.conversation_id for each in decisions.all_open(tx) if each.blocking}
     posting = any(post.not_before <= tx.now for post in outbox.heads(tx))
-    return bool(conversations.ours(tx, busy - asking)) or posting
+    return bool(conversations.ours(tx, busy - decisions.blocked(tx))) or posting
 
 
 class Awake:

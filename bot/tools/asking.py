@@ -116,7 +116,7 @@ class Asking:
 
 
 def _put(tx: Tx, conversation: Conversation, request: Request) -> str:
-    waiting = [each for each in decisions.live_in(tx, conversation.id) if each.state == "open"]
+    waiting = decisions.open_in(tx, conversation.id)
     if any((each.kind, each.call) == (request.kind, request.call) for each in waiting):
         return WOKEN
     if len(waiting) >= MOST_OPEN:

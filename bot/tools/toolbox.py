@@ -82,13 +82,11 @@ class Toolbox:
 
 
 def paused(tx: Tx, conversation: Conversation, settings: Settings) -> str | None:
-    live = decisions.live_in(tx, conversation.id)
-    if any(each.kind in ("intent", "dar") and each.state == "open" for each in live):
+    """Why an agent may change nothing just now, if it may not."""
+    if any(each.kind in ("intent", "dar") for each in decisions.open_in(tx, conversation.id)):
         return "A person has yet to decide. End your turn now: you will be woken when they have."
-    agent, intent = (
-        settings.agents.get(conversation.agent),
-        decisions.last_intent(tx, conversation.id),
-    )
+    agent = settings.agents.get(conversation.agent)
+    intent = decisions.last_intent(tx, conversation.id)
     if agent and agent.require_intent and not (intent and intent.allowed):
         return "Before you change anything, call declare_intent and have it approved."
     return None

@@ -197,7 +197,7 @@ class Working:
 
     def _wait(self, tx: Tx, conversation: Conversation, terms: Terms) -> None:
         self._may_go_on(tx, conversation)
-        own = waits.of(tx, conversation.id, "path", "pid", "time", "build")
+        own = waits.of(tx, conversation.id, *waits.AGENTS_OWN)
         same = [
             w
             for w in own

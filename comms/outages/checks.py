@@ -24,7 +24,7 @@ class Queue:
         limit = self.outages.policy.stuck_after
         # Behind a turn that the agent has taken, a decision or an outage, it is not stuck.
         working = {each.conversation_id for each in inbox.backlog(tx, "confirmed")}
-        working |= {each.conversation_id for each in decisions.all_open(tx) if each.blocking}
+        working |= decisions.blocked(tx)
         working |= {each.conversation_id for each in desks.all_attached(tx)}
         messages = sum(
             each.count
