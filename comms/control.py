@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from ..queue import (
     conversations,
@@ -17,13 +16,13 @@ from ..queue import (
     waits,
 )
 from ..queue.conversations import Conversation
+from ..queue.inbox import Message
 from ..queue.store import Tx
 from . import board, deciding, workers
 from .outages.rules import PROBED
 from .outages.tracking import Outages
 
 Scope = Conversation | str | None  # One conversation, one agent's, or all.
-AFRESH: dict[str, Any] = {"attempts": 0, "resumes": 0, "failing_since": None, "next_try_at": 0.0}
 
 
 @dataclass
@@ -65,9 +64,9 @@ def wake(tx: Tx, scope: Scope, rules: Outages) -> Woken:
     for conversation in busy(tx, scope):
         queued = inbox.in_state(tx, conversation.id, "queued")
         waiting = [message for message in queued if message.next_try_at > tx.now]
-        inbox.move(tx, waiting, "queued", "woken", next_try_at=0.0)
         parked = inbox.in_state(tx, conversation.id, "parked")
-        inbox.move(tx, parked, "queued", "revived", **AFRESH, queued_at=tx.now)
+        for message in waiting + parked:
+            inbox.retry(tx, message)
         if tasks.owned_by(tx, conversation.id):
             board.restart(tx, conversation, paused=False)
             woken.boards += board.driven(tx, conversation)
@@ -76,8 +75,7 @@ def wake(tx: Tx, scope: Scope, rules: Outages) -> Woken:
     for post in outbox.in_state(tx, "parked", "pending"):
         elsewhere = isinstance(scope, Conversation) and post.conversation_id != scope.id
         if post.error and not elsewhere:
-            outbox.change(tx, post.id, state="pending", attempts=0, not_before=0.0)
-            tx.notify("outbox")
+            outbox.retry(tx, post)
             woken.posts += 1
     return woken
 
@@ -89,14 +87,13 @@ def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
     while pending:
         _, conversation = pending.popitem()
         unfinished = inbox.in_state(tx, conversation.id, *inbox.UNFINISHED)
-        earlier = [
-            m for m in unfinished if m.written_at <= as_of or m.kind not in ("person", "bot")
-        ]
+        earlier = [each for each in unfinished if not _written_after(each, as_of)]
         inbox.move(tx, earlier, "cancelled", "stopped")
         waiting = sum(message.state in ("queued", "parked") for message in earlier)
         done.dropped += waiting
         in_turn = turns.open_in(tx, conversation.id) is not None
-        if len(earlier) < len(unfinished) and not (in_turn and waiting < len(earlier)):
+        turn_is_earlier = in_turn and waiting < len(earlier)
+        if len(earlier) < len(unfinished) and not turn_is_earlier:
             continue  # What it is doing now was asked for after the stop.
         for errand in errands.open_for(tx, conversation.id):
             pending[errand.worker_id] = conversations.get(tx, errand.worker_id)
@@ -104,6 +101,11 @@ def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
         done.paused += board.driven(tx, conversation)
         done.stopped += _halt(tx, conversation, in_turn, stopping)
     return done
+
+
+def _written_after(message: Message, time: float) -> bool:
+    """The bot's own cues follow from earlier work, whenever they were made."""
+    return message.kind in ("person", "bot") and message.written_at > time
 
 
 def _halt(tx: Tx, conversation: Conversation, in_turn: bool, stopping: Collection[int]) -> bool:

@@ -5,7 +5,6 @@ from ..queue.conversations import Conversation
 from ..queue.store import Tx
 from . import deciding, notes, progress
 from .body import Body, clipped
-from .control import AFRESH
 from .prompts import Quote, quoted
 
 EXCHANGES = 6
@@ -21,7 +20,7 @@ OPENING = (
 
 def start_afresh(tx: Tx, conversation: Conversation, note: Body) -> None:
     conversations.change(tx, conversation.id, memory=None)
-    for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
+    if first := inbox.next_queued(tx, conversation.id):
         notes.tell(tx, conversation, first.thread, note)
     _brief(tx, conversation, LOST)
 
@@ -43,9 +42,7 @@ def move(tx: Tx, old: Conversation, agent: str, node: str) -> Conversation:
     conversations.bequeath(tx, old, new)
     for each in inbox.in_state(tx, new.id, *inbox.UNFINISHED):
         taken = each.taken or each.state in ("sent", "confirmed")
-        inbox.move(
-            tx, [each], "queued", f"moved to {node}", **AFRESH, taken=taken, queued_at=tx.now
-        )
+        inbox.requeue(tx, [each], f"moved to {node}", taken=taken)
     for each_id in (old.id, new.id):
         ledger.record(tx, f"c{each_id}", f"{old.ref} goes on as {new.ref}, on {node}", each_id)
         tx.notify("conversation", each_id)
@@ -60,15 +57,11 @@ def arrive(tx: Tx, conversation: Conversation) -> None:
 
 def _brief(tx: Tx, conversation: Conversation, why: str) -> None:
     asked = [m for m in inbox.in_state(tx, conversation.id, "answered") if m.kind == "person"]
-    said = [
-        (m.queued_at, "The person", m.text)
-        for m in {m.id: m for m in asked[:1] + asked[-EXCHANGES:]}.values()
-    ]
-    said += [
-        (p.created_at, "You", p.body["text"])
-        for p in outbox.answers(tx, conversation.id, EXCHANGES)
-    ]
+    first_and_latest = asked[:1] + asked[1:][-EXCHANGES:]
+    answers = outbox.answers(tx, conversation.id, EXCHANGES)
+    said = [(each.queued_at, "The person", each.text) for each in first_and_latest]
+    said += [(each.created_at, "You", each.body["text"]) for each in answers]
     entries = [quoted(Quote(who, clipped(text, LONGEST_ENTRY))) for _, who, text in sorted(said)]
-    for first in inbox.in_state(tx, conversation.id, "queued")[:1] if entries else ():
+    if entries and (first := inbox.next_queued(tx, conversation.id)):
         text = "\n\n".join([OPENING.format(why), *entries])
-        notes.cue(tx, conversation, text, first.thread, first.written_at - 1)
+        notes.preface(tx, conversation, text, first)

@@ -1,6 +1,7 @@
 """Two conversations in one checkout tread on each other. A worktree gives one its own."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 from uuid import uuid4
 
@@ -20,19 +21,11 @@ class Isolation:
 
     def consider(self, tx: Tx, conversation: Conversation, thread: str) -> Conversation:
         """For one that is about to begin: say so if another is at work in the same folder."""
-        if (
-            self.rule == "never"
-            or conversation.memory
-            or conversation.worker
-            or conversation.isolated
-        ):
+        placed = conversation.memory or conversation.worker or conversation.isolated
+        if placed or self.rule == "never":
             return conversation
         folder = self.roster.folder(conversation)
-        others = (conversations.get(tx, turn.conversation_id) for turn in turns.ours(tx))
-        near = (
-            o for o in others if o.agent in self.roster.agents and self.roster.folder(o) == folder
-        )
-        if not (other := next(near, None)) or not workspace.in_repository(folder):
+        if not (other := self._at_work_in(tx, folder)) or not workspace.in_repository(folder):
             return conversation
         if self.rule == "auto":
             conversations.change(tx, conversation.id, isolated=True)
@@ -53,20 +46,24 @@ class Isolation:
         else:
             await store.insist(_moved, conversation, str(folder), branch)
 
+    def _at_work_in(self, tx: Tx, folder: Path) -> Conversation | None:
+        for turn in turns.ours(tx):
+            other = conversations.get(tx, turn.conversation_id)
+            if other.agent in self.roster.agents and self.roster.folder(other) == folder:
+                return other
+        return None
+
 
 def _moved(tx: Tx, conversation: Conversation, folder: str, branch: str) -> None:
     conversations.change(tx, conversation.id, workspace=folder, branch=branch)
-    for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
-        if not conversation.worker:
-            notes.tell(
-                tx,
-                conversation,
-                first.thread,
-                Body(f"Working on {code(branch)}, in {code(folder)}."),
-            )
-        if conversation.memory:
-            text = f"You now work in the git worktree {folder}. Uncommitted changes stayed behind."
-            notes.cue(tx, conversation, text, first.thread, first.written_at - 1)
+    if not (first := inbox.next_queued(tx, conversation.id)):
+        return
+    if not conversation.worker:
+        note = Body(f"Working on {code(branch)}, in {code(folder)}.")
+        notes.tell(tx, conversation, first.thread, note)
+    if conversation.memory:
+        text = f"You now work in the git worktree {folder}. Uncommitted changes stayed behind."
+        notes.preface(tx, conversation, text, first)
 
 
 def _failed(tx: Tx, conversation: Conversation, error: str) -> None:

@@ -81,6 +81,11 @@ def cue(
     inbox.add(tx, arrival)
 
 
+def preface(tx: Tx, conversation: Conversation, text: str, message: Message) -> None:
+    """Give an agent a message from the bot, just ahead of one that is queued."""
+    cue(tx, conversation, text, message.thread, message.written_at - 1)
+
+
 def park(tx: Tx, conversation: Conversation, parked: Sequence[Message], why: str) -> None:
     """Set messages aside, and tell their senders once in each thread."""
     inbox.move(tx, parked, "parked", why)

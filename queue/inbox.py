@@ -37,6 +37,7 @@ FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "compact", *get_args(Cue))
 SAID: tuple[Kind, ...] = ("person", "verdict", "schedule")  # A person has had a say.
 # The last of these in a thread says where the next reply goes.
 ROUTING: tuple[Kind, ...] = ("person", "bot", "verdict", "aside")
+_FIRST_STATE: Mapping[Kind, State] = {**dict.fromkeys(FOR_AGENT, "queued"), "verdict": "answered"}
 _RECEIVED: Mapping[Kind, str] = {
     **dict.fromkeys(FOR_AGENT, "queued"),
     **{kind: f"queued by the bot ({kind})" for kind in get_args(Cue)},
@@ -74,7 +75,7 @@ class Message(Arrival):
     id: int
     queued_at: float
     state: State
-    shown: State | Literal[""] | None  # The state that its reaction shows.
+    shown: State | Literal[""] | None  # The state that its reaction shows. None: it gets none.
     turn_id: str | None
     delivery: str | None
     taken: bool  # The agent has had it, so it is continued and never sent again.
@@ -106,10 +107,7 @@ _BY_KEY = select(messages).where(
 _BEFORE = (
     select(messages)
     .where(m.channel == bindparam("channel"), m.thread == bindparam("thread"))
-    .where(
-        m.written_at < bindparam("before"),
-        or_(*(m.kind == kind for kind in ROUTING)),
-    )
+    .where(m.written_at < bindparam("before"), or_(*(m.kind == kind for kind in ROUTING)))
     .order_by(m.written_at.desc())
     .limit(1)
 )
@@ -123,14 +121,10 @@ _UPDATE = update(messages).where(m.id == bindparam("which"))
 
 
 def add(tx: Tx, arrival: Arrival) -> None:
-    for_agent = arrival.kind in FOR_AGENT
-    state = "queued" if for_agent else "answered" if arrival.kind == "verdict" else "cancelled"
+    state = _FIRST_STATE.get(arrival.kind, "cancelled")
+    reacts = state != "cancelled" and arrival.ref
     tx.execute(
-        _INSERT,
-        **vars(arrival),
-        queued_at=tx.now,
-        state=state,
-        shown="" if state != "cancelled" and arrival.ref else None,
+        _INSERT, **vars(arrival), queued_at=tx.now, state=state, shown="" if reacts else None
     )
     ledger.record(tx, arrival.key, _RECEIVED[arrival.kind], arrival.conversation_id)
     if state != "cancelled":
@@ -159,6 +153,15 @@ def in_state(tx: Tx, conversation_id: int, *states: State) -> list[Message]:
     ]
 
 
+def next_queued(tx: Tx, conversation_id: int) -> Message | None:
+    return next(iter(in_state(tx, conversation_id, "queued")), None)
+
+
+def awaited(batch: Iterable[Message]) -> bool:
+    """Whether a person waits for the answer to any of these."""
+    return any(message.kind not in QUIET for message in batch)
+
+
 def in_flight(tx: Tx, turn_id: str) -> list[Message]:
     """What a turn still has to answer."""
     found = tx.all(Message, _OF_TURN, turn=turn_id)
@@ -184,6 +187,20 @@ def move(
         tx.notify("reactions")
         if state == "queued":
             _announce(tx, message)
+
+
+def requeue(tx: Tx, moved: Iterable[Message], why: str, **values: Any) -> None:
+    """Queue messages as if they had just come, with their failures forgotten."""
+    values |= {"attempts": 0, "resumes": 0, "failing_since": None, "next_try_at": 0.0}
+    move(tx, moved, "queued", why, **values, queued_at=tx.now)
+
+
+def retry(tx: Tx, message: Message) -> None:
+    """Revive a parked message, or end a queued one's backoff."""
+    if message.state == "parked":
+        requeue(tx, [message], "revived")
+    else:
+        move(tx, [message], "queued", "woken", next_try_at=0.0)
 
 
 def change(tx: Tx, message_id: int, /, **values: Any) -> None:

@@ -179,11 +179,16 @@ def want(tx: Tx, post_id: int, wanted: bool) -> None:
     tx.notify("outbox")
 
 
+def retry(tx: Tx, post: Post) -> None:
+    """Revive a parked post, or end a pending one's backoff."""
+    change(tx, post.id, state="pending", attempts=0, not_before=0.0)
+    tx.notify("outbox")
+
+
 def hasten(tx: Tx) -> int:
     """End the backoff of all that is pending. Returns how many new posts that is."""
-    tx.execute(
-        update(posts).where(p.state == "pending", p.attempts > 0), attempts=0, not_before=0.0
-    )
+    backing_off = update(posts).where(p.state == "pending", p.attempts > 0)
+    tx.execute(backing_off, attempts=0, not_before=0.0)
     tx.notify("outbox")
     return sum(post.wanted and not post.edits for post in in_state(tx, "pending"))
 
@@ -214,6 +219,11 @@ def by_ref(tx: Tx, ref: str) -> Post | None:
     return tx.first(Post, select(posts).join(parts).where(parts.c.ref == ref).order_by(p.id))
 
 
+def ref_of(tx: Tx, post_id: int | None) -> str | None:
+    """The destination's name for a post, once its first part is there."""
+    return next((part.ref for part in parts_of(tx, post_id)), None) if post_id else None
+
+
 def parts_of(tx: Tx, post_id: int) -> list[Part]:
     return tx.all(Part, _PARTS, post=post_id)
 
@@ -223,17 +233,14 @@ def part(tx: Tx, marker: str) -> Part | None:
 
 
 def add_parts(tx: Tx, post_id: int, contents: Sequence[Content], start: int = 0) -> list[Part]:
-    return [
-        tx.all(Part, _INSERT_PART, marker=uuid4().hex, post_id=post_id, position=at, content=c)[0]
-        for at, c in enumerate(contents, start)
-    ]
+    rows = ({"position": at, "content": each} for at, each in enumerate(contents, start))
+    return [tx.all(Part, _INSERT_PART, marker=uuid4().hex, post_id=post_id, **r)[0] for r in rows]
 
 
 def replace_part(tx: Tx, part: Part, contents: Sequence[Content]) -> None:
     later = [each.content for each in parts_of(tx, part.post_id) if each.position > part.position]
-    tx.execute(
-        delete(parts).where(parts.c.post_id == part.post_id, parts.c.position >= part.position)
-    )
+    from_there = (parts.c.post_id == part.post_id) & (parts.c.position >= part.position)
+    tx.execute(delete(parts).where(from_there))
     add_parts(tx, part.post_id, [*contents, *later], part.position)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...comms.body import clipped, code, literal
-from ...comms.control import AFRESH
 from ...comms.policy import spoken
 from ...queue import decisions, inbox, ledger, outages, outbox
 from ...queue.inbox import Message
@@ -57,13 +56,10 @@ class Rows:
     def retry(self, tx: Tx, ask: Ask) -> Reply:
         ref, row = _waiting(tx, ask)
         if isinstance(row, Post):
-            outbox.change(tx, row.id, state="pending", attempts=0, not_before=0.0)
+            outbox.retry(tx, row)
             ledger.record(tx, ref, "retried by a person", row.conversation_id)
-            tx.notify("outbox")
-        elif row.state == "parked":
-            inbox.move(tx, [row], "queued", "revived", **AFRESH, queued_at=tx.now)
         else:
-            inbox.move(tx, [row], "queued", "woken", next_try_at=0.0)
+            inbox.retry(tx, row)
         return Reply(f"Retrying {ref}. `why {ref}` tells how it goes.", {"ref": ref})
 
     def cancel(self, tx: Tx, ask: Ask) -> Reply:
@@ -84,8 +80,9 @@ class Rows:
                 raise Unclear(f"{ref} is a card that an agent waits on. {stop} withdraws it.")
         outbox.want(tx, row.id, False)
         ledger.record(tx, ref, "cancelled by a person", row.conversation_id)
-        doubt = outbox.get(tx, row.id).state == "pending"
-        return Reply(f"Cancelled {ref}.{' It may have gone out already.' * doubt}", {"ref": ref})
+        in_doubt = outbox.get(tx, row.id).state == "pending"
+        caveat = " It may have gone out already." if in_doubt else ""
+        return Reply(f"Cancelled {ref}.{caveat}", {"ref": ref})
 
 
 def _waiting(tx: Tx, ask: Ask) -> tuple[str, Message | Post]:

@@ -172,8 +172,7 @@ class Status:
         """The card itself, where it holds all that is asked, and a link to it once it is posted."""
         conversation = conversations.get(tx, decision.conversation_id)
         whole = seen_in in (None, conversation.channel) and cards.fits(decision)
-        parts = outbox.parts_of(tx, decision.post_id) if decision.post_id else []
-        channel, _, ts = ((parts and parts[0].ref) or "").partition(":")
+        channel, _, ts = (outbox.ref_of(tx, decision.post_id) or "").partition(":")
         return {
             "decision": decision.ref,
             "card": cards.card(decision, conversation.agent, ()).stored() if whole else None,

@@ -33,8 +33,8 @@ def seen(tx: Tx, channel: str, thread: str, time: float) -> list[Decision]:
     """The open cards that a message follows. What was written before one is no answer to it."""
     found = []
     for decision in decisions.all_open(tx):
-        parts = outbox.parts_of(tx, decision.post_id) if decision.post_id else []
-        for where, ts in [part.ref.split(":") for part in parts[:1] if part.ref]:
+        if ref := outbox.ref_of(tx, decision.post_id):
+            where, ts = ref.split(":")
             if where == channel and float(ts) < time and thread in (decision.thread, ts):
                 found.append(decision)
     return found

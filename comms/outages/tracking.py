@@ -78,7 +78,7 @@ class Outages:
             why = f"held by {outage.ref}: {outage.title}"
             ledger.record_once(tx, message.key, why, conversation.id)
         lasts = outage.page_id or rules.alarm(outage, tx.now, self.policy) == "page"
-        if lasts and any(message.kind not in inbox.QUIET for message in queued):
+        if lasts and inbox.awaited(queued):
             key = f"held:{outage.id}:{conversation.id}"
             notes.tell(tx, conversation, queued[-1].thread, pages.held(outage), key=key)
         return True
