@@ -97,8 +97,18 @@ class Faults:
         async with self._locks["bot"]:
             self._note(f"kill the bot, {children=}")
             await self._rig.kill(children=children)
-            await self._rig.start()
+            await self._restart()
             await asyncio.sleep(chance.uniform(0, 5))
+
+    async def _restart(self) -> None:
+        """A bot will not start on a full disk, and its service manager tries again."""
+        earlier = len(self.story)
+        try:
+            await self._rig.start()
+        except RuntimeError:
+            if not any(what == "break the disk" for _, what in self.story[earlier:]):
+                raise
+            await self._restart()
 
     async def _stop_bot(self, chance: Random) -> None:
         async with self._locks["bot"]:
