@@ -1,6 +1,7 @@
 """kill -9 at each step from receipt to post."""
 
 import asyncio
+import re
 import signal
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 from wakeline.sandbox.model import Tool
 from wakeline.sandbox.slack import GENERAL
 
+TRACK = "mcp__wakeline__track_tasks"
 with_and_without_children = pytest.mark.parametrize("children", [False, True], ids=["bot", "all"])
 
 
@@ -184,3 +186,53 @@ async def test_an_agent_is_told_that_its_background_work_was_cut_off(rig, exam, 
     await rig.start()
     await exam.until(lambda: rig.replies(thread) == ["Started.", "It was cut off."])
     assert "background work" in rig.model.requests[-1].prompt
+
+
+async def test_three_tasks_finish_in_priority_order_through_a_kill(rig, exam):
+    cards = [{"id": name, "title": name, "priority": name} for name in ("low", "urgent", "normal")]
+    finished = []
+
+    async def script(request):
+        if request.tool_result is not None:
+            return "All done." if "Next: nothing" in request.tool_result else "Going on."
+        if not (task := re.search(r"next task is (\w+)", request.prompt)):
+            return Tool(TRACK, {"tasks": cards})
+        if task[1] == "normal" and not exam.gate.is_set():
+            await exam.gate.wait()
+            return "never heard"
+        finished.append(task[1])
+        return Tool(TRACK, {"tasks": [{"id": task[1], "status": "done"}]})
+
+    rig.model.script = script
+    await rig.start()
+    thread = rig.mention("do these")["ts"]
+    await exam.until(lambda: exam.asked("next task is normal"))
+    await rig.kill(children=True)
+    exam.gate.set()
+    await rig.start()
+    await exam.until(lambda: "All done." in rig.replies(thread))
+    await exam.at_rest()
+    assert rig.replies(thread) == ["Going on.", "All done."]
+    assert finished == ["urgent", "normal", "low"]
+
+
+async def test_an_agent_is_told_of_a_build_that_a_crash_has_cost_it(rig, exam, shell):
+    build = Tool("Bash", {"command": "nohup sleep 600 >/dev/null 2>&1 &"})
+    replies = iter([build, "Building.", "It was cut off."])
+
+    async def script(request):
+        if request.tool_result is not None:
+            await exam.gate.wait()
+        return next(replies)
+
+    rig.settings["watchdog"] = {"resume_within": "1s"}
+    rig.model.script = script
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    await exam.until(lambda: rig.model.requests[1:])
+    await rig.kill()
+    exam.gate.set()
+    await rig.start()
+    await exam.until(lambda: "It was cut off." in rig.replies(thread))
+    await exam.at_rest()
+    assert rig.replies(thread) == ["Building.", "It was cut off."]

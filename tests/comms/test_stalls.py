@@ -1,12 +1,13 @@
 """Real Claude Code is kept moving."""
 
-import re
 import subprocess
 
 import pytest
 
 from wakeline.sandbox.model import Refusal, Tool
 from wakeline.sandbox.slack import GENERAL
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.1; done"
 
@@ -45,32 +46,6 @@ async def done(exam, thread, last):
         lambda s: not any(s[key] for key in ("working", "queued", "posts", "waits"))
     )
     return exam.rig.replies(thread)
-
-
-async def test_three_tasks_finish_in_priority_order_through_a_kill(rig, exam):
-    cards = [{"id": name, "title": name, "priority": name} for name in ("low", "urgent", "normal")]
-    finished = []
-
-    async def script(request):
-        if request.tool_result is not None:
-            return "All done." if "Next: nothing" in request.tool_result else "Going on."
-        if not (task := re.search(r"next task is (\w+)", request.prompt)):
-            return ours("track_tasks", tasks=cards)
-        if task[1] == "normal" and not exam.gate.is_set():
-            await exam.gate.wait()
-            return "never heard"
-        finished.append(task[1])
-        return ours("track_tasks", tasks=[{"id": task[1], "status": "done"}])
-
-    rig.model.script = script
-    await rig.start()
-    thread = rig.mention("do these")["ts"]
-    await exam.until(lambda: exam.asked("next task is normal"))
-    await rig.kill(children=True)
-    exam.gate.set()
-    await rig.start()
-    assert await done(exam, thread, "All done.") == ["Going on.", "All done."]
-    assert finished == ["urgent", "normal", "low"]
 
 
 async def test_a_worker_that_backgrounds_a_command_answers_in_the_turn_it_resumes_in(
@@ -269,22 +244,3 @@ async def test_a_watched_build_outlives_a_move_to_a_worktree(rig, exam, shell, g
     (rig.workspace / "go").touch()
     await done(exam, thread, "Built.")
     assert (rig.workspace / "built").exists()
-
-
-async def test_an_agent_is_told_of_a_build_that_a_crash_has_cost_it(rig, exam, shell):
-    build = Tool("Bash", {"command": f"nohup sh -c '{UNTIL_GO}' >/dev/null 2>&1 &"})
-    replies = in_turn(build, "Building.", "It was cut off.")
-
-    async def script(request):
-        if request.tool_result is not None:
-            await exam.gate.wait()
-        return replies(request)
-
-    rig.model.script = script
-    await rig.start()
-    thread = rig.mention("go")["ts"]
-    await exam.until(lambda: rig.model.requests[1:])
-    await rig.kill()
-    exam.gate.set()
-    await rig.start()
-    assert await done(exam, thread, "It was cut off.") == ["Building.", "It was cut off."]

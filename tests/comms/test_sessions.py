@@ -1,8 +1,12 @@
 import shutil
 import subprocess
 
+import pytest
+
 from wakeline.sandbox.model import Refusal, Tool
 from wakeline.sandbox.slack import DM, GENERAL, ONCALL, STRANGER
+
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 async def test_a_reaction_follows_each_message_and_other_conversations_do_not_wait(rig, exam):
