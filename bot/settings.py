@@ -134,7 +134,7 @@ SlashCommand = Annotated[str, _shaped(r"/[\w-]{1,31}", 'is not a slash command l
 AgentName = Annotated[
     str,
     _shaped(
-        r"(?!(all|desk|c\d+)$)[a-z][a-z0-9_-]*",
+        r"(?!(all|desk|c\d+)$)[a-z][a-z0-9_-]{0,254}",
         "cannot name an agent: use lower-case letters, digits, - and _, "
         'and not "all", "desk" or "c12"',
     ),

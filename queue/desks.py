@@ -36,7 +36,7 @@ class Attached:
 
 
 AtDesk = TypeVar("AtDesk", Desk, Attached)
-_ALL_ATTACHED = select(attached)
+_ALL_ATTACHED = select(attached).order_by(attached.c.conversation_id)
 
 
 def live(tx: Tx) -> list[Desk]:

@@ -25,7 +25,8 @@ class Happening:
     queued_at: float | None  # Of the message or the post that it is about.
 
 
-_POST = posts.c.id == case((e.subject.startswith("p"), cast(func.substr(e.subject, 2), Integer)))
+_OF_A_POST = e.subject.startswith("p") & ~e.subject.contains(":")  # A message's key has one.
+_POST = posts.c.id == case((_OF_A_POST, cast(func.substr(e.subject, 2), Integer)))
 _AFTER = (
     select(
         *(e.id, e.at, e.kind, e.text, e.subject, e.conversation_id, e.link),

@@ -108,7 +108,7 @@ _BEFORE = (
     select(messages)
     .where(m.channel == bindparam("channel"), m.thread == bindparam("thread"))
     .where(m.written_at < bindparam("before"), or_(*(m.kind == kind for kind in ROUTING)))
-    .order_by(m.written_at.desc())
+    .order_by(m.written_at.desc(), m.id.desc())
     .limit(1)
 )
 _IN_STATE = (
@@ -214,7 +214,7 @@ def backlog(tx: Tx, *states: State, since: float = 0.0) -> list[Backlog]:
     oldest = func.min(m.queued_at).label("oldest")
     query = select(*groups, func.count().label("count"), oldest).join_from(messages, conversations)
     query = query.where(m.state.in_(states), m.queued_at >= since)
-    return tx.all(Backlog, query.group_by(*groups).order_by(oldest))
+    return tx.all(Backlog, query.group_by(*groups).order_by(oldest, m.conversation_id, m.state))
 
 
 def longest_wait(tx: Tx) -> float:

@@ -98,7 +98,8 @@ def news_since(tx: Tx, since: float, limit: int) -> list[Entry]:
 def housekeeping_since(tx: Tx, since: float) -> dict[str, int]:
     """How often each thing happened, commonest first."""
     query = select(e.text, func.count()).where(e.kind == "housekeeping", e.at >= since)
-    return dict(tx.execute(query.group_by(e.text).order_by(func.count().desc())).all())
+    order = func.count().desc(), func.min(e.id)
+    return dict(tx.execute(query.group_by(e.text).order_by(*order)).all())
 
 
 def _latest(tx: Tx, condition: ColumnElement[bool], limit: int) -> list[Entry]:

@@ -17,7 +17,7 @@ from uuid import uuid4
 import psycopg
 from psycopg.adapt import Buffer
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import SerializationFailure
+from psycopg.errors import ProgramLimitExceeded, SerializationFailure
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, NullPool, create_engine, event, inspect
 from sqlalchemy.exc import DBAPIError, OperationalError
@@ -49,6 +49,12 @@ _SESSION = """
     SET synchronous_commit = on; SET default_transaction_isolation = 'read committed'
 """
 _NOW = "SELECT extract(epoch FROM clock_timestamp())::float8"
+_MAY_WRITE = """
+    SELECT NOT current_setting('transaction_read_only')::bool AND coalesce(
+        has_table_privilege(to_regclass('alembic_version'), 'UPDATE'),
+        has_schema_privilege(current_schema(), 'CREATE')
+    )
+"""
 # The row that is locked holds the schema's version, so a node that is left behind writes nothing.
 # The stamp tells afterwards whether a commit whose answer was lost went through.
 _LOCK = """
@@ -57,6 +63,8 @@ _LOCK = """
     WHERE version_num = %(revision)s
     ON CONFLICT (name) DO UPDATE SET value = excluded.value
 """
+# Any other error is the store's, as when it has turned read-only or a right has been revoked.
+_OF_ONE_JOB = (psycopg.IntegrityError, psycopg.DataError, ProgramLimitExceeded)
 # Other nodes post what is in these, and cannot mask secrets that only this one knows.
 _PROSE = frozenset(
     "body call detail line note questions remark rule shown step text title".split()  # noqa: SIM905
@@ -211,11 +219,11 @@ class Postgres:
         try:
             yield
         except DBAPIError as error:
-            if not (isinstance(error, OperationalError) or error.connection_invalidated):
+            if isinstance(error.orig, _OF_ONE_JOB):
                 raise
             why = f"PostgreSQL cannot be used: {_said(error)}"
             self._refusal = time.monotonic() + (0 if self._connection else RECONNECT_EVERY), why
-            self.close()
+            self.close()  # The name may lead to another server by now.
             raise StoreError(why) from error
 
 
@@ -255,6 +263,11 @@ def refusals() -> Iterator[None]:
 def _revision(connection: Connection) -> str | None:
     if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
         raise StoreError("that database is not in UTF8: make one with `createdb -E UTF8`")
+    if not connection.exec_driver_sql(_MAY_WRITE).scalar():
+        raise StoreError(
+            "that user cannot write in that database: name the primary server in store.url, "
+            "and make the user the database's owner"
+        )
     if not (names := set(inspect(connection).get_table_names())):
         return None
     if not names >= migrations.OURS:

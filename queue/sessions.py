@@ -44,4 +44,5 @@ def markers(tx: Tx) -> set[str]:
 
 def working(tx: Tx) -> list[int]:
     """The conversations whose sessions have background work."""
-    return list(tx.execute(select(s.conversation_id).where(s.background == true())).scalars())
+    query = select(s.conversation_id).where(s.background == true())
+    return list(tx.execute(query.order_by(s.conversation_id)).scalars())

@@ -39,7 +39,8 @@ def add(tx: Tx, conversation_id: int, dollars: float) -> None:
 
 def since(tx: Tx, first_day: str) -> list[Spent]:
     query = select(s.day, s.conversation_id, conversations.c.agent, s.dollars).join(conversations)
-    return tx.all(Spent, query.where(s.day >= first_day).order_by(s.day.desc(), s.dollars.desc()))
+    order = s.day.desc(), s.dollars.desc(), s.conversation_id
+    return tx.all(Spent, query.where(s.day >= first_day).order_by(*order))
 
 
 def today(tx: Tx) -> float:

@@ -1,6 +1,7 @@
 """The schema. Times are seconds since the epoch, and a thread of "" is a channel's top level.
 
-After a change here, run `make revision`.
+PostgreSQL cannot index more than 2,704 bytes a row, so text in an index is bounded where it comes
+in. After a change here, run `make revision`.
 """
 
 from typing import Any

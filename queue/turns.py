@@ -29,6 +29,7 @@ class Turn:
 
 
 _OPEN = select(turns).where(t.ended_at.is_(None))
+_ALL_OPEN = _OPEN.order_by(t.conversation_id)
 _OPEN_IN = _OPEN.where(t.conversation_id == bindparam("conversation"))
 _INSERT = insert(turns)
 _UPDATE = update(turns).where(t.id == bindparam("which"), t.ended_at.is_(None))
@@ -51,7 +52,7 @@ def open_in(tx: Tx, conversation_id: int) -> Turn | None:
 
 
 def all_open(tx: Tx) -> list[Turn]:
-    return tx.all(Turn, _OPEN)
+    return tx.all(Turn, _ALL_OPEN)
 
 
 def last_in(tx: Tx, conversation_id: int) -> Turn | None:

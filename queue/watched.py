@@ -61,7 +61,8 @@ def put_alert(tx: Tx, row: Alert) -> None:
 
 def firing(tx: Tx) -> list[Firing]:
     columns = a.scope, func.count().label("count"), func.min(a.started_at).label("since")
-    return tx.all(Firing, select(*columns).where(_FIRING).group_by(a.scope))
+    found = tx.all(Firing, select(*columns).where(_FIRING).group_by(a.scope))
+    return sorted(found, key=lambda each: each.scope)  # Not by the database's own collation.
 
 
 def firing_lines(tx: Tx, scope: str, limit: int) -> list[str]:
@@ -82,7 +83,7 @@ def _resolve(tx: Tx, condition: ColumnElement[bool]) -> None:
 
 
 def all_beats(tx: Tx) -> list[Beat]:
-    return tx.all(Beat, select(beats).order_by(beats.c.name))
+    return sorted(tx.all(Beat, select(beats)), key=lambda each: each.name)
 
 
 def put_beat(tx: Tx, name: str, every: float) -> None:
@@ -104,7 +105,8 @@ def remove_beat(tx: Tx, name: str) -> bool:
 
 
 def in_force(tx: Tx) -> list[Silence]:
-    return tx.all(Silence, select(silences).where(silences.c.until > tx.now))
+    found = tx.all(Silence, select(silences).where(silences.c.until > tx.now))
+    return sorted(found, key=lambda each: each.pattern)
 
 
 def put_silence(tx: Tx, silence: Silence) -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import aiohttp
+import psycopg
 import pytest
 from playwright.async_api import async_playwright, expect
 from sqlalchemy import select
@@ -34,6 +35,11 @@ from wakeline.sandbox.slack import DM, ONCALL
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
+# These use a desk for rendering, files or programs, so a second database has nothing to show.
+NOT_OF_THE_STORE = re.compile(
+    r"tests/e2e/|test_(attachments|diff|doctor|home|manifest|send_file)\."
+)
+
 expect.set_options(timeout=30_000)
 
 
@@ -46,7 +52,8 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [
             each
             for each in items
-            if "place" in each.fixturenames and not each.get_closest_marker("sqlite")
+            if "place" in each.fixturenames
+            and not (each.get_closest_marker("sqlite") or NOT_OF_THE_STORE.search(each.nodeid))
         ]
 
 
@@ -124,6 +131,14 @@ class Desk:
         thread = None if asked["channel"] == DM else asked.get("thread_ts", asked["ts"])
         return self.slack.text_of(self.slack.posts(asked["channel"], thread)[-1])
 
+    def refuse_writes(self, on=True):
+        """As a database does whose disk is full."""
+        if (database := self.bot.store._database).shared:
+            database._options["options"] = f"-c default_transaction_read_only={on}"
+            database.close()
+        else:
+            database._connection.connection.execute(f"PRAGMA query_only = {on}")
+
     def said(self, channel=ONCALL):
         return [self.slack.text_of(post) for post in self.slack.posts(channel)]
 
@@ -154,11 +169,27 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def database(postgres):
+    with open_store(url := postgres.new_database(), "here"):
+        return url
+
+
+@pytest.fixture
+def emptied(database):
+    """The URL of a store with no rows. That is much quicker than a new database."""
+    names = [table.name for table in reversed(tables.metadata.sorted_tables)]
+    renumber = "SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'"
+    with psycopg.connect(database) as connection:
+        connection.execute("".join(f"DELETE FROM {name}; " for name in names) + renumber)
+    return database
+
+
 @pytest.fixture
 def place(request, tmp_path):
     """Where the store is. With `--store postgresql`, the tests that use this run on that."""
     if request.config.getoption("store") == "postgresql":
-        return request.getfixturevalue("postgres").new_database()
+        return request.getfixturevalue("emptied")
     return tmp_path / "wakeline.db"
 
 

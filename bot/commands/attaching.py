@@ -16,7 +16,7 @@ class Attach(BaseModel):
 
     conversation: str = ""  # The latest, if none is named.
     agents: list[str]  # Those whose memories the caller can open.
-    marker: str = Field(min_length=1)
+    marker: str = Field(min_length=1, max_length=100)
     handle: str = Field(pattern=r"^\d+-[\d.]+$")
     first: bool
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ...comms.body import Body, code, counted, literal
+from ...comms.body import Body, clipped, code, counted, literal
 from ...comms.outages.pager import Pager
 from ...comms.policy import spoken
 from ...queue import facts, outages, outbox, watched
@@ -13,6 +13,7 @@ from ..slack import markup
 from ..slack.team import Team
 from .ask import Ask, Reply, Unclear, duration
 
+LONGEST_PATTERN = 255
 _LENGTH = r"(?:\d[\w.]*+(?: (?:sec|min|hour|hr|day)\w*+)?\s*+){1,3}"
 _SILENCE = re.compile(rf"(off\b|{_LENGTH})\s*(.*)", re.IGNORECASE | re.DOTALL)
 
@@ -78,10 +79,10 @@ class OnCall:
             for each in ended:
                 watched.put_silence(tx, Silence(each.pattern, tx.now, each.author))
             return Reply(f"Ended {counted(len(ended), 'silence')}.", {"ended": len(ended)})
-        if " " in pattern and pattern not in {each.name for each in watched.all_beats(tx)}:
-            raise Unclear(
-                f"{code(pattern)} is not the name of an alert, a job, an agent or a cause."
-            )
+        jobs = {each.name for each in watched.all_beats(tx)}
+        if len(pattern) > LONGEST_PATTERN or (" " in pattern and pattern not in jobs):
+            name = code(clipped(pattern, LONGEST_PATTERN))
+            raise Unclear(f"{name} is not the name of an alert, a job, an agent or a cause.")
         length = duration(given[1], "!silence 2h")
         watched.put_silence(
             tx, Silence(pattern or "*", tx.now + length, self.team.name(ask.said.author))

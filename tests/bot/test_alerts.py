@@ -1,7 +1,6 @@
 from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import text
 
 from wakeline.queue import watched
 from wakeline.sandbox.slack import ONCALL, YOU
@@ -60,7 +59,7 @@ async def test_commands_are_not_on_tcp_even_with_the_token(send):
 
 
 async def test_what_cannot_be_stored_gets_503(desk, send):
-    await desk.run(lambda tx: tx.execute(text("PRAGMA query_only = 1")) and None)
+    desk.refuse_writes()
     assert await send(hook(alert())) == 503
 
 

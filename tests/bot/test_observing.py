@@ -11,7 +11,6 @@ import aiohttp
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
-from sqlalchemy import text
 
 from wakeline.agents.session import Record, Result, Trouble
 from wakeline.comms.posting import CallFailed
@@ -166,7 +165,7 @@ async def test_a_socket_that_will_not_open_is_deafness_unless_slack_is_down(desk
 
 
 async def test_a_store_that_cannot_be_written_is_a_jam(desk, get):
-    await desk.run(lambda tx: tx.execute(text("PRAGMA query_only = ON")))
+    desk.refuse_writes()
     assert await health(get) == (503, ["jammed"])
 
 

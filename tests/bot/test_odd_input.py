@@ -58,6 +58,11 @@ async def test_every_verb_has_a_reply_for_any_argument(desk, text):
         json.dumps(reply.data, allow_nan=False)
 
 
+async def test_a_name_too_long_for_an_index_is_refused(desk):
+    name = Random(0).randbytes(3000).hex()  # It must not compress.
+    assert "is not the name" in await desk.command(f"!silence 2h {name}", channel=DM)
+
+
 async def test_any_message_reaches_the_agent_and_any_answer_the_thread(desk, text):
     for number in range(20):
         desk.slack.say(f"Q{number} {text(6)} END", channel=DM)

@@ -82,10 +82,10 @@ class Team:
 
 
 @pytest.fixture
-async def team(rig, postgres, desks, monkeypatch):
+async def team(rig, emptied, desks, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     async with AsyncExitStack() as stack:
-        yield Team(rig, postgres.new_database(), stack, desks)
+        yield Team(rig, emptied, stack, desks)
 
 
 async def node_of(desk, conversation):

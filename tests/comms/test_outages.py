@@ -3,7 +3,6 @@
 from contextlib import AsyncExitStack
 
 import pytest
-from sqlalchemy import text
 
 from wakeline.agents.session import Trouble
 from wakeline.comms.body import Body
@@ -301,13 +300,9 @@ async def test_a_long_absence_gets_one_note_and_blames_no_job(desk, weather):
     assert "missed its heartbeat" in desk.said()[1]
 
 
-@pytest.mark.sqlite
 async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world, desk, weather):
-    def refuse_writes(tx, on):
-        tx.execute(text(f"PRAGMA query_only = {on}"))
-
     await desk.bot.vigil.step()
-    await desk.run(refuse_writes, 1)
+    desk.refuse_writes()
     desk.slack.faults.lose_response("chat.postMessage")
     for _ in range(40):
         await desk.bot.vigil.step()
@@ -316,7 +311,7 @@ async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world,
     assert "The store cannot be written" in page and set(desk.slack.pings) == {YOU}
     assert world.deadman.pings == [""] and len(world.pagerduty.incidents) == 1
 
-    desk.bot.store._database._connection.connection.execute("PRAGMA query_only = 0")
+    desk.refuse_writes(False)
     await desk.bot.vigil.step()
     await weather.lasts(130)
     page, recovery = desk.said()
@@ -325,7 +320,7 @@ async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world,
 
 
 async def test_a_rate_limit_delays_the_stores_page_no_longer_than_it_asks(desk):
-    await desk.run(lambda tx: tx.execute(text("PRAGMA query_only = 1")))
+    desk.refuse_writes()
     desk.slack.faults.rate_limit("chat.postMessage", retry_after=0)
     for seconds in (0, 120, 1):
         desk.clock.ahead += seconds

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import aiohttp
 import pytest
 
-from wakeline.agents.claude.errors import _BUNDLED
+from wakeline.agents.claude.setup import BUNDLED
 from wakeline.sandbox.loopback import free_address
 from wakeline.sandbox.slack import GENERAL, ONCALL, PRIVATE, STRANGER, TEAMMATE
 
@@ -62,7 +62,7 @@ async def test_an_agent_that_cannot_start_pages_once_and_others_go_on(rig, exam)
     await exam.until(lambda: rig.replies(healthy))
     assert len(starts.read_text()) < 10, "they share one backoff"
 
-    program.write_text(f'#!/bin/sh\nexec {shlex.quote(str(_BUNDLED))} "$@"\n')
+    program.write_text(f'#!/bin/sh\nexec {shlex.quote(str(BUNDLED))} "$@"\n')
     assert "1 outage" in (await rig.slack.command("/wake", "main"))["text"]
     await exam.passed()
     page, recovery = await exam.until(lambda: oncall(rig)[1:] and oncall(rig))

@@ -41,6 +41,7 @@ def ask(tx):
     return deciding.ask(tx, conversations.get(tx, 1), request)
 
 
+@pytest.mark.sqlite
 async def test_after_a_restore_nothing_old_happens_again(desk, wakeline, tmp_path):
     thread = desk.mention("answered, with its post unsent")["ts"]
     await desk.push()

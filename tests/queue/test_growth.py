@@ -61,6 +61,7 @@ class Meter:
         )
 
 
+@pytest.mark.sqlite
 async def test_the_work_of_a_statement_does_not_grow_with_the_store(desk):
     bot, meter = desk.bot, await desk.run(Meter)
     ours = CONVERSATIONS * 2 - 8

@@ -160,6 +160,16 @@ def other_tables(url):
     return url
 
 
+def read_only(url):
+    sql(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET default_transaction_read_only = on")
+    return url
+
+
+def not_its_owner(url):
+    sql(url, f"CREATE USER guest PASSWORD '{PASSWORD}'")
+    return url.replace("wakeline:", "guest:")
+
+
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
@@ -168,6 +178,8 @@ def other_tables(url):
         (lambda url: f"postgresql://u:{PASSWORD}@{free_address()}/x", "refused.*is running"),
         (lambda url: url.replace(PASSWORD, f"{PASSWORD}%zz"), "malformed"),
         (other_tables, "other tables: name an empty one"),
+        (read_only, "cannot write.*primary"),
+        (not_its_owner, "cannot write.*owner"),
     ],
 )
 def test_a_wrong_url_gives_one_line_with_the_cure_and_no_password(url, spoil, said):

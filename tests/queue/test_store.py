@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from wakeline.queue import datafile, facts, ledger
+from wakeline.queue import datafile, facts, ledger, watched
 from wakeline.queue.store import StoreError, open_store
 
 
@@ -15,8 +15,8 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def store(path):
-    with open_store(path, "here") as store:
+def store(place):
+    with open_store(place, "here") as store:
         yield store
 
 
@@ -24,10 +24,30 @@ def pragma(tx, statement):
     return tx.execute(text(f"PRAGMA {statement}")).scalar()
 
 
-async def test_every_commit_is_synced_to_a_file_that_only_its_owner_can_read(store, path):
-    await store.run(facts.put, "a", 1)
-    assert [await store.run(pragma, name) for name in ("journal_mode", "synchronous")] == ["wal", 2]
-    assert {file.stat().st_mode & 0o077 for file in [path.parent, *path.parent.iterdir()]} == {0}
+async def test_every_commit_is_synced_to_a_file_that_only_its_owner_can_read(path):
+    with open_store(path, "here") as store:
+        await store.run(facts.put, "a", 1)
+        modes = [await store.run(pragma, name) for name in ("journal_mode", "synchronous")]
+        assert modes == ["wal", 2]
+        assert not any(
+            file.stat().st_mode & 0o077 for file in [path.parent, *path.parent.iterdir()]
+        )
+
+
+@pytest.mark.parametrize("odd", ["\0", "\ud83d", "\\u0000 %s :x ☕"])
+async def test_json_keeps_any_character(store, odd):
+    await store.run(facts.put, "odd", {odd: odd})
+    assert await store.run(facts.get, "odd") == {odd: odd}
+
+
+async def test_rows_come_in_one_order_however_they_were_changed(store):
+    def silenced(tx):
+        for pattern in ("a", "B", "_c", "a"):
+            watched.put_silence(tx, watched.Silence(pattern, tx.now + 60, "you"))
+            watched.put_beat(tx, pattern, 60)
+        return [s.pattern for s in watched.in_force(tx)], [b.name for b in watched.all_beats(tx)]
+
+    assert await store.run(silenced) == (["B", "_c", "a"],) * 2
 
 
 async def test_a_job_that_fails_takes_nothing_with_it_but_its_own_work(store):
@@ -45,6 +65,7 @@ async def test_a_job_that_fails_takes_nothing_with_it_but_its_own_work(store):
     assert sorted(woken) == [0, 2]
 
 
+@pytest.mark.sqlite
 async def test_a_full_store_refuses_writes_and_insist_waits_for_room(store):
     await store.run(pragma, "max_page_count = 1")
     with pytest.raises(StoreError, match="full"):
@@ -57,8 +78,9 @@ async def test_a_full_store_refuses_writes_and_insist_waits_for_room(store):
     assert len(await store.run(facts.get, "big")) == 100_000
 
 
-def test_a_second_opening_is_refused(store, path):
-    with pytest.raises(StoreError, match="another wakeline is using"), open_store(path, "here"):
+@pytest.mark.sqlite
+def test_a_second_opening_is_refused(store, place):
+    with pytest.raises(StoreError, match="another wakeline is using"), open_store(place, "here"):
         pass
 
 
