@@ -1,4 +1,5 @@
 import re
+import runpy
 import shutil
 import sqlite3
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from sqlalchemy import create_engine
 
 from wakeline.queue import datafile, facts, migrations
+from wakeline.queue.migrations import __main__ as writer
 from wakeline.queue.store import StoreError, open_store
 
 
@@ -86,3 +88,15 @@ def test_an_upgrade_that_fails_changes_nothing(old, release):
     with pytest.raises(StoreError), open_store(old, "here"):
         pass
     assert columns(old) == ["name", "value"]
+
+
+@pytest.mark.parametrize("new", [False, True], ids=["rewritten", "added"])
+def test_make_revision_writes_what_the_earlier_ones_lack(tmp_path, monkeypatch, new):
+    (tmp_path / "versions").mkdir()
+    monkeypatch.setattr(writer, "FOLDER", tmp_path)
+    monkeypatch.setattr(sys, "argv", ["make revision", *["--new"] * new])
+    writer.main()
+    [file] = tmp_path.glob("versions/*")
+    written, last = runpy.run_path(file), migrations.revisions()[-1]
+    assert (written["revision"] == last, written["down_revision"] == last) == (not new, new)
+    assert ("op." in file.read_text()) != new
