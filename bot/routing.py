@@ -4,15 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..comms.body import clipped
+from ..comms.body import clipped, one_line
 from ..comms.fleet import Fleet
 from ..queue import conversations, cursors, inbox, outbox
 from ..queue.conversations import DESK, Conversation
 from ..queue.inbox import Arrival
 from ..queue.store import Tx
 from .commands.ask import Ask, Unclear
-
-TITLE_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,9 @@ class Router:
 
     def conversation(self, tx: Tx, ask: Ask, title: str) -> Conversation:
         """The conversation where a command was given, begun for it if there is none."""
-        if not ask.said.channel:
-            raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")
-        return self._with(tx, self.pick(ask.said, ask.here), ask.said, ask.here, title)
+        return self._find_or_begin(tx, self.pick(ask.said, ask.here), ask.said, ask.here, title)
 
-    def _with(
+    def _find_or_begin(
         self,
         tx: Tx,
         agent: str,
@@ -79,6 +75,9 @@ class Router:
         current: Conversation | None,
         title: str | None = None,
     ) -> Conversation:
+        """The live conversation with that agent in that place, begun now if there is none."""
+        if not said.channel:
+            raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")
         place = {"channel": said.channel, "thread": said.thread, "agent": agent}
         goes_on = current and not current.ended_at and current.agent == agent
         if found := current if goes_on else conversations.live_at(tx, **place):
@@ -89,13 +88,14 @@ class Router:
         return conversations.add(tx, **place, title=title, node=node)
 
     def _agent_of(self, channel: str) -> str | None:
-        offers = (each for node in self.fleet.nodes.values() for each in node.offers.items())
-        return next(
-            (name for name, o in offers if channel in map(self.channel_id, o.channels)), None
-        )
+        for node in self.fleet.nodes.values():
+            for name, offer in node.offers.items():
+                if channel in map(self.channel_id, offer.channels):
+                    return name
+        return None
 
     def _title(self, text: str) -> str:
-        return clipped(" ".join(self.mask(text).split()), TITLE_LENGTH)
+        return clipped(one_line(self.mask(text)), conversations.TITLE_LENGTH)
 
     def send(
         self, tx: Tx, arrival: Arrival, current: Conversation | None, agent: str | None
@@ -104,7 +104,7 @@ class Router:
         agent = self.pick(arrival, current, agent)
         if current and current.agent != agent and arrival.thread:
             arrival = replace(arrival, with_thread=True)
-        current = self._with(tx, agent, arrival, current)
+        current = self._find_or_begin(tx, agent, arrival, current)
         if current.behind and arrival.with_thread:
             conversations.change(tx, current.id, behind=False)
         inbox.add(tx, replace(arrival, conversation_id=current.id))

@@ -71,6 +71,5 @@ class Shelf:
 
 def _drop_unneeded(tx: Tx) -> None:
     needed = {post.body["file"] for post in outbox.in_state(tx, "pending", "parked")}
-    parcels.remove(
-        tx, parcels.older_than(tx, tx.now - HOUR) - needed
-    )  # A fresh one may get a post.
+    old = parcels.older_than(tx, tx.now - HOUR)  # A fresh one may yet get its post.
+    parcels.remove(tx, old - needed)

@@ -29,7 +29,7 @@ class Staff:
     def private(self) -> tuple[Path, ...]:
         """The bot's own files, which no agent's file tools may touch."""
         store = self.settings.store
-        kept = [datafile.beside(store.path, end) for end in ("", "-wal", "-shm", ".lock")]
+        kept = [datafile.beside(store.path, end) for end in (*datafile.ENDINGS, ".lock")]
         kept += [datafile.backups(store.path), store.spool]
         return (self.file, self.file.with_name(secrets.FILE), *kept)
 

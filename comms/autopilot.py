@@ -35,13 +35,10 @@ def objection(files: Sequence[str], scope: Sequence[str], situation: Situation) 
         if not _inside(file, scope):
             return f"scope: {code(file)} is outside it"
     for file in files:
-        if _inside(file, situation.claimed) or any(
-            _inside(each, [file]) for each in situation.claimed
-        ):
+        if any(_inside(file, [each]) or _inside(each, [file]) for each in situation.claimed):
             return f"independence: another conversation is changing {code(file)}"
-    covered = [
-        name for name in situation.named if any(PurePath(file).match(name) for file in files)
-    ]
+    paths = [PurePath(file) for file in files]
+    covered = [name for name in situation.named if any(path.match(name) for path in paths)]
     if 2 * len(covered) < len(situation.named):
         return "overlap: it leaves out most of the files that the request names"
     return "open decision: a high-stakes one is still open" if situation.open_dars else None

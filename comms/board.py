@@ -46,9 +46,8 @@ def advance(drive: Drive, board_now: str, now: float, policy: BoardPolicy) -> tu
     if drive.stalls >= len(policy.backoff):
         return "stalled", replace(drive, paused=True)
     if drive.next_at is None or now < drive.next_at:
-        return "back off", replace(
-            drive, next_at=drive.next_at or now + policy.backoff[drive.stalls]
-        )
+        next_at = drive.next_at or now + policy.backoff[drive.stalls]
+        return "back off", replace(drive, next_at=next_at)
     return "wake", replace(drive, stalls=drive.stalls + 1, next_at=None)
 
 
@@ -58,10 +57,9 @@ def named(task: Task) -> str:
 
 def touched(tx: Tx, board: str) -> None:
     """A change to one task can make another's owner due."""
-    for owner_id in {
-        task.owner_id for task in tasks.on_board(tx, board) if task.status in tasks.UNFINISHED
-    }:
-        tx.notify("conversation", owner_id)
+    for task in tasks.on_board(tx, board):
+        if task.status in tasks.UNFINISHED:
+            tx.notify("conversation", task.owner_id)
 
 
 def current(tx: Tx, conversation: Conversation) -> Drive:
@@ -85,9 +83,7 @@ def driven(tx: Tx, conversation: Conversation) -> bool:
 
 
 def restart(tx: Tx, conversation: Conversation, *, paused: bool) -> None:
-    tasks.put_drive(
-        tx, Drive(conversation_id=conversation.id, heard=inbox.last_id(tx), paused=paused)
-    )
+    tasks.restart_drive(tx, conversation.id, paused=paused)
     tx.notify("conversation", conversation.id)
 
 
@@ -118,8 +114,10 @@ def cancel_parts(tx: Tx, task: Task) -> None:
 def hand_back(tx: Tx, conversation: Conversation, to: int | None) -> None:
     """An owner is done for. What its caller gave it goes back, and the rest is cancelled."""
     for task in tasks.owned_by(tx, conversation.id):
-        given = to and task.board != conversation.board
-        tasks.change(tx, task, **{"owner_id": to} if given else {"status": "cancelled"})
+        if to and task.board != conversation.board:
+            tasks.change(tx, task, owner_id=to)
+        else:
+            tasks.change(tx, task, status="cancelled")
 
 
 @dataclass(frozen=True)
@@ -135,7 +133,7 @@ class Driver:
         if drive.paused or not ready or (building and state == drive.board_then):
             return None
         task = literal(ready[0].title)
-        if self.run_away(tx, conversation, f"**{task}** is still to do."):
+        if self.out_of_wakes(tx, conversation, f"**{task}** is still to do."):
             return None
         move, drive = advance(drive, state, tx.now, self.policy)
         if drive != before:
@@ -148,7 +146,7 @@ class Driver:
                 self._give_up(tx, conversation, f"**{task}** has not moved in {tries}.")
         return drive.next_at - tx.now if move == "back off" and drive.next_at else None
 
-    def run_away(self, tx: Tx, conversation: Conversation, left: str) -> bool:
+    def out_of_wakes(self, tx: Tx, conversation: Conversation, left: str) -> bool:
         """Whether its thread has had all its wakes. If so, someone is told once what is `left`."""
         if wakes(tx, conversation) < self.policy.most_wakes:
             return False

@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,14 +33,30 @@ class Body:
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Body":
         buttons = tuple(Button(**button) for button in stored["buttons"])
-        return cls(
-            stored["text"], stored["footer"], tuple(stored["pings"]), buttons, stored["file"]
-        )
+        pings = tuple(stored["pings"])
+        return cls(stored["text"], stored["footer"], pings, buttons, stored["file"])
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def paragraphs(*texts: str) -> str:
+    """Those that are not empty."""
+    return "\n\n".join(filter(None, texts))
+
+
+def bullets(lines: Sequence[str], most: int, total: int | None = None) -> str:
+    """A list of the first lines, and how many more there are, in `lines` or in a `total`."""
+    shown = list(lines[:most])
+    if more := (total or len(lines)) - len(shown):
+        shown.append(f"and {more} more")
+    return "\n".join(f"- {line}" for line in shown)
 
 
 def code(text: str) -> str:
     """Someone else's words as one line of Markdown code, where nothing in them is markup."""
-    line = " ".join(text.split())
+    line = one_line(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}" if "`" in line else f"`{line or ' '}`"
 
@@ -52,7 +69,7 @@ def fenced(text: str, language: str) -> str:
 
 def literal(text: str) -> str:
     """Someone else's words as one line of Markdown text."""
-    return re.sub(r"[\\`*_\[\]~|]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*_\[\]~|]", r"\\\g<0>", one_line(text))
 
 
 def clipped(text: str, length: int) -> str:

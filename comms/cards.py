@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from typing import Any
 
 from ..queue.decisions import Decision
-from .body import Body, Button, clipped, code, fenced, literal
+from .body import Body, Button, clipped, code, fenced, literal, paragraphs
 
 LONGEST_INLINE = 2500  # More is posted ahead of the card, which must stay one message to be edited.
 MOST_BUTTONS = 8
@@ -15,16 +16,15 @@ def exhibit(decision: Decision) -> str:
     shown = _visible(decision.shown)
     if decision.language and shown:
         shown = fenced(shown, decision.language)
-    return "\n\n".join(filter(None, [shown, *map(_question, decision.questions)]))
+    return paragraphs(shown, *map(_question, decision.questions))
 
 
 def fits(decision: Decision) -> bool:
     """Whether the exhibit goes on the card. Markdown of the agent's own could restyle the rest."""
     text = exhibit(decision)
-    prose = decision.questions or not decision.language
-    return len(text) <= LONGEST_INLINE and not (
-        prose and (text.count("\n") > 20 or re.search(r"```|~~~|\|", text))
-    )
+    is_prose = decision.questions or not decision.language
+    unruly = is_prose and (text.count("\n") > 20 or re.search(r"```|~~~|\|", text))
+    return len(text) <= LONGEST_INLINE and not unruly
 
 
 def gist(decision: Decision) -> str:
@@ -35,20 +35,16 @@ def gist(decision: Decision) -> str:
 
 
 def card(decision: Decision, agent: str, pings: tuple[str, ...]) -> Body:
-    wants = (
-        "asks"
-        if decision.questions
-        else f"wants to {literal(clipped(_visible(decision.title), 200))}"
-    )
-    lines = [f"**{code(agent)} {wants}**", exhibit(decision) if fits(decision) else "_See above._"]
+    title = literal(clipped(_visible(decision.title), 200))
+    wants = "asks" if decision.questions else f"wants to {title}"
+    shown = exhibit(decision) if fits(decision) else "_See above._"
+    asked = paragraphs(f"**{code(agent)} {wants}**", shown)
     if decision.state != "open":
         waiting = " Passing it on…" if decision.state == "decided" else ""
-        return Body(
-            "\n\n".join(filter(None, [*lines, decision.outcome + waiting])), decision.ref, pings
-        )
+        return Body(paragraphs(asked, decision.outcome + waiting), decision.ref, pings)
     hint = "Or reply here." if decision.questions else "Or reply “yes”, or say why not."
-    text = "\n\n".join(filter(None, [*lines, decision.remark]))
-    return Body(text, f"{covers(decision)} {hint} {decision.ref}".strip(), pings, buttons(decision))
+    footer = f"{covers(decision)} {hint} {decision.ref}".strip()
+    return Body(paragraphs(asked, decision.remark), footer, pings, buttons(decision))
 
 
 def covers(decision: Decision) -> str:
@@ -106,12 +102,10 @@ def denial(decision: Decision) -> str:
     return "The person denied that. Do not try it again, or another way round, unless they ask."
 
 
-def _question(question: dict[str, object]) -> str:
-    options, notes = question["options"], question["notes"]
-    assert isinstance(options, list | tuple) and isinstance(notes, list | tuple)
-    lines = [_visible(str(question["text"]))]
-    for number, option in enumerate(options, 1):
-        note = "".join(f": {literal(each)}" for each in notes[number - 1 : number] if each)
+def _question(question: dict[str, Any]) -> str:
+    lines, notes = [_visible(question["text"])], dict(enumerate(question["notes"], 1))
+    for number, option in enumerate(question["options"], 1):
+        note = f": {literal(notes[number])}" if notes.get(number) else ""
         lines.append(f"{number}. **{literal(_visible(option))}**{note}")
     return "\n".join(lines)
 

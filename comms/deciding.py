@@ -11,7 +11,7 @@ from ..queue.conversations import Conversation
 from ..queue.decisions import Decision, Request
 from ..queue.store import Tx
 from . import board, cards, notes
-from .body import Body, clipped, literal
+from .body import Body, clipped, literal, one_line
 
 _YES = re.compile(
     r"(y|yes|yep|yeah|ok|okay|sure|approved?|allow|go|go ahead|do it|lgtm|:\+1:|:thumbsup:|👍)"
@@ -43,10 +43,10 @@ def typed(text: str, decision: Decision, *, alone: bool) -> Answer | None:
         return Answer(True, answers=[by_number.get(words.rstrip("."), text)])
     if _YES.fullmatch(words):
         return Answer(True) if alone and not decision.questions else None
+    if not (alone or decision.blocking):
+        return None
     # Anything short of a plain yes is a no, and the agent gets the words.
-    return (
-        Answer(False, "" if _NO.fullmatch(words) else text) if alone or decision.blocking else None
-    )
+    return Answer(False, "" if _NO.fullmatch(words) else text)
 
 
 def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
@@ -57,12 +57,10 @@ def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
         notes.tell(tx, conversation, thread, Body(cards.exhibit(decision)), "question")
     desk = desks.of(tx, conversation.id)
     pings = (desk.person,) if desk else inbox.last_author(tx, conversation)
-    post_id = notes.tell(
-        tx, conversation, thread, cards.card(decision, conversation.speaker, pings), "question"
-    )
-    ledger.record(
-        tx, decision.ref, f"{decision.kind} put to a person", conversation.id, f"p{post_id}"
-    )
+    card = cards.card(decision, conversation.speaker, pings)
+    post_id = notes.tell(tx, conversation, thread, card, "question")
+    story = f"{decision.kind} put to a person"
+    ledger.record(tx, decision.ref, story, conversation.id, f"p{post_id}")
     return decisions.change(tx, decision, post_id=post_id)
 
 
@@ -80,9 +78,8 @@ def hear(tx: Tx, conversation_id: int, asked: Asked, shown: Collection[int] = ()
             return decision.id
         if same and decision.state == "granted":
             return _verdict(decisions.change(tx, decision, state="closed"))
-    if asked.rule and (
-        grant := decisions.granted(tx, conversation.agent, conversation_id, asked.rule)
-    ):
+    agent = conversation.agent
+    if asked.rule and (grant := decisions.granted(tx, agent, conversation_id, asked.rule)):
         ledger.record(tx, f"g{grant.id}", f"allowed {notes.detail(asked.rule)}", conversation_id)
         return Verdict(True)
     request = Request(
@@ -152,9 +149,9 @@ def expire_grants(tx: Tx, conversation_id: int) -> None:
 
 def withdraw(tx: Tx, conversation_id: int, why: str, only: Collection[int] | None = None) -> int:
     """End the wait for a conversation's decisions. Returns how many were waited for."""
-    live = [
-        each for each in decisions.live_in(tx, conversation_id) if only is None or each.id in only
-    ]
+    live = decisions.live_in(tx, conversation_id)
+    if only is not None:
+        live = [each for each in live if each.id in only]
     for decision in live:
         if decision.state == "granted":
             decisions.change(tx, decision, state="closed")
@@ -164,7 +161,7 @@ def withdraw(tx: Tx, conversation_id: int, why: str, only: Collection[int] | Non
 
 
 def _words(text: str) -> str:
-    return " ".join(text.lower().split())
+    return one_line(text.lower())
 
 
 def _move(tx: Tx, decision: Decision, state: decisions.State, **values: object) -> Decision:
@@ -179,11 +176,9 @@ def _move(tx: Tx, decision: Decision, state: decisions.State, **values: object) 
 
 
 def _verdict(decision: Decision) -> Verdict:
-    return (
-        Verdict(True, answers=decision.answers)
-        if decision.allowed
-        else Verdict(False, cards.denial(decision))
-    )
+    if decision.allowed:
+        return Verdict(True, answers=decision.answers)
+    return Verdict(False, cards.denial(decision))
 
 
 def _outcome(answer: Answer, who: str) -> str:

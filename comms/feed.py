@@ -17,12 +17,12 @@ ENTRIES_A_PASS = 5000
 LONGEST_PING = 3000
 LINES_A_SUMMARY = 15
 
-Verdict = Literal["ask", "ping", "hold", "moot", "repeat"]
+Ruling = Literal["ask", "ping", "hold", "moot", "repeat"]
 
 
-def verdict(
+def ruling(
     entry: Entry, last: Ping | None, *, overtaken: bool, now: float, policy: FeedPolicy
-) -> Verdict:
+) -> Ruling:
     """`overtaken`: the workspace has since gone back to work, or a person has written to it."""
     if overtaken or entry.kind == "resumed":
         return "moot"
@@ -49,13 +49,10 @@ class Feed:
             if not (updates := self._sift(tx, workspace, entries)):
                 continue
             last = pings.last(tx, workspace)
-            if (
-                last
-                and verdict(updates[-1], last, overtaken=False, now=tx.now, policy=self.policy)
-                == "hold"
-            ):
+            fate = ruling(updates[-1], last, overtaken=False, now=tx.now, policy=self.policy)
+            if last and fate == "hold":
                 rule = f"a workspace pings once in {spoken(self.policy.ping_every)}"
-                ledger.decide(tx, updates, "held", rule, None)
+                ledger.decide(tx, updates, "held", rule)
                 times.append(last.at + self.policy.ping_every)
             else:
                 due.append(updates)
@@ -75,20 +72,15 @@ class Feed:
         last = pings.last(tx, workspace)
         updates: list[Entry] = []
         for entry in entries:
-            answered = entry.conversation_id and inbox.written_since(
-                tx, entry.conversation_id, entry.at
-            )
-            overtaken = entry.id < resumed or bool(answered)
-            match verdict(entry, last, overtaken=overtaken, now=tx.now, policy=self.policy):
+            overtaken = entry.id < resumed or _answered(tx, entry)
+            match ruling(entry, last, overtaken=overtaken, now=tx.now, policy=self.policy):
                 case "moot":
                     if last and entry.kind == "resumed":  # The same words will be news again.
                         last = replace(last, text="")
                         pings.put(tx, last)
-                    ledger.decide(tx, [entry], "dropped", "it no longer matters", None)
+                    ledger.decide(tx, [entry], "dropped", "it no longer matters")
                 case "repeat":
-                    ledger.decide(
-                        tx, [*updates, entry], "dropped", "the last ping still stands", None
-                    )
+                    ledger.decide(tx, [*updates, entry], "dropped", "the last ping still stands")
                     updates = []
                 case "ask":
                     self._ping(tx, [*updates, entry])
@@ -129,6 +121,11 @@ class Feed:
         for updates in rest:
             ledger.decide(tx, updates, "summarised", rule, f"p{post_id}")
             pings.put(tx, Ping(updates[-1].workspace or "", tx.now, updates[-1].text))
+
+
+def _answered(tx: Tx, entry: Entry) -> bool:
+    about = entry.conversation_id
+    return about is not None and inbox.written_since(tx, about, entry.at)
 
 
 def headline(entry: Entry) -> str:

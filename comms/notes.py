@@ -9,7 +9,7 @@ from ..queue import errands, inbox, outbox, tasks, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Arrival, Message
 from ..queue.store import Tx
-from .body import Body, Button, clipped, code, counted
+from .body import Body, Button, bullets, clipped, code, counted, paragraphs
 
 DETAIL_LENGTH = 400
 DENIALS_SHOWN = 5
@@ -26,6 +26,9 @@ NO_ROOM = Body(
     "Every session is busy, so this waits for a free one. `status` shows what they are doing."
 )
 DESK_ENDED = "that session has ended, so there is no terminal to type into."
+HOW_TO_PERMIT = (
+    "To permit such calls, add a rule to the agent's own settings or set `permission_mode`."
+)
 BACKGROUND_CUT = (
     "Your session ended while you had background work, so that work was cut off, or your report "
     "of it never reached the person. See how it stands, and tell them. Start nothing new."
@@ -133,11 +136,7 @@ def detail(text: str) -> str:
 
 def answer(result: Result, footer: str = "") -> Body:
     text = result.text if result.text.strip() else "_The agent finished without a reply._"
-    body = Body(text, footer)
-    if not result.denied:
-        return body
-    lines = [f"- {detail(call)}" for call in result.denied[:DENIALS_SHOWN]]
-    if more := len(result.denied[DENIALS_SHOWN:]):
-        lines.append(f"- and {more} more")
-    cure = "To permit such calls, add a rule to the agent's own settings or set `permission_mode`."
-    return replace(body, text="\n\n".join([text, "**Not permitted:**", "\n".join(lines), cure]))
+    if result.denied:
+        calls = bullets([detail(call) for call in result.denied], DENIALS_SHOWN)
+        text = paragraphs(text, "**Not permitted:**", calls, HOW_TO_PERMIT)
+    return Body(text, footer)

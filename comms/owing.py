@@ -72,9 +72,13 @@ class Idling:
             return None
         building = bool((seat and seat.session.busy) or waits.of(tx, conversation.id, "build"))
         soon = self.driver.drive(tx, conversation, building=building) if has_tasks else None
-        unfinished = (
-            building or board.ready(tx, conversation) or decisions.live_in(tx, conversation.id)
-        )
-        if conversation.worker and not unfinished:
-            (workers.conclude if seat else workers.recall)(tx, conversation)
+        if conversation.worker and not (building or _has_more_to_do(tx, conversation)):
+            if seat:
+                workers.conclude(tx, conversation)
+            else:
+                workers.recall(tx, conversation)
         return soon
+
+
+def _has_more_to_do(tx: Tx, conversation: Conversation) -> bool:
+    return bool(board.ready(tx, conversation) or decisions.live_in(tx, conversation.id))

@@ -66,7 +66,8 @@ class Pool:
         background, cards = await self._store.run(seats.readmit, conversation, marker)
         if not (session := await agent.rejoin(marker)):
             return
-        seat = Seat(conversation.agent, agent, marker, conversation.id, stored=(None, background))
+        seat = Seat(conversation.agent, agent, marker, conversation.id)
+        seat.stored_background = background
         seat.stopped = False  # It may have turns to report, from while nobody listened.
         seat.unasked = cards  # It asks again for those that it still waits for.
         seat.starting = asyncio.Future()
@@ -87,13 +88,13 @@ class Pool:
     async def open(self, conversation: Conversation) -> None:
         """Give a conversation a session to `take`. Raises Held or MemoryLost."""
         await self.close(conversation.id)  # One memory never has two writers.
-        usual = conversation.memory is None and conversation.workspace is None
-        if usual and (spares := self._spares_of(conversation.agent)):
+        fresh = conversation.memory is None and conversation.workspace is None
+        if fresh and (spares := self._spares_of(conversation.agent)):
             seat = spares[0]
             self._refill_at = time.monotonic() + REFILL_AFTER
             self._bell.ring()
         else:
-            # Sessions that keep their places at rest may be waiting for this very worker.
+            # A worker skips the line, and may go over the cap: every seat may be waiting for it.
             async with nullcontext() if conversation.worker else self._door:
                 while not await self._make_room(urgent=True):
                     if conversation.worker and all(seat.resting for seat in self._seats):
@@ -106,7 +107,9 @@ class Pool:
     def rest(self, conversation_id: int) -> None:
         for seat in self._of(conversation_id):
             if seat.in_use:
-                seat.in_use, seat.step = False, seat.step if seat.resumed else ""
+                seat.in_use = False
+                if not seat.resumed:
+                    seat.step = ""
                 if seat.warming:  # It was a spare.
                     self._refill_at = 0.0
                 self._stir(seat)
@@ -128,11 +131,9 @@ class Pool:
         """The sessions that have a turn or background work, and those of `also`."""
         ours = (s for s in self._seats if s.starting.done() and not s.closing and s.name != DESK)
         return {
-            s.conversation_id: s
-            for s in ours
-            if s.conversation_id
-            and s.name != DESK
-            and (s.session.busy or s.conversation_id in also)
+            seat.conversation_id: seat
+            for seat in ours
+            if seat.conversation_id and (seat.session.busy or seat.conversation_id in also)
         }
 
     def resumed(self, conversation_id: int) -> bool:
@@ -147,9 +148,8 @@ class Pool:
             seat.starting.cancel()
         await asyncio.gather(*(seat.starting for seat in self._seats), return_exceptions=True)
         started = [seat for seat in self._seats if not seat.starting.cancelled()]
-        await self._close(
-            [s for s in started if not (s.conversation_id and await s.session.leave())]
-        )
+        ending = [s for s in started if not (s.conversation_id and await s.session.leave())]
+        await self._close(ending)
 
     async def clear(self, agent: str, *markers: str) -> None:
         """End every process of these sessions, and forget them."""
@@ -170,9 +170,9 @@ class Pool:
         await self._close([s for s in self._seats if self._stale(s, now) and s not in waiting])
         for seat in [seat for seat in self._seats if seat.resting]:
             state = seat.conversation_id, seat.session.busy
-            if state != seat.stored:
+            if state != (seat.stored_conversation, seat.stored_background):
                 await self._store.run(sessions.describe, seat.marker, *state)
-                seat.stored = state
+                seat.stored_conversation, seat.stored_background = state
         if now < self._refill_at:
             return self._refill_at - now
         await self._refill()
@@ -204,10 +204,7 @@ class Pool:
     async def _refill(self) -> None:
         for agent, wanted in self._spares.items():
             while len(self._spares_of(agent)) < wanted and not self._door.locked():
-                if (
-                    sum(seat.conversation_id is None for seat in self._seats)
-                    >= self._policy.max // 2
-                ):
+                if len(self._of(None)) >= self._policy.max // 2:
                     return
                 if await self._store.run(self._outages.holding, agent):
                     break
@@ -217,14 +214,16 @@ class Pool:
                     self._add(agent, None)
 
     async def _make_room(self, *, urgent: bool) -> bool:
+        """Close one session if the pool is full. `urgent`: for a conversation, not for a spare."""
         if self._full:
             kept = await self._waiting([seat for seat in self._seats if seat.idle])
-            idle = [
-                s for s in self._seats if s.idle and s not in kept and (urgent or s.conversation_id)
-            ]
-            idle.sort(key=lambda seat: (seat.conversation_id is None, seat.idle_since))
-            waiting = [seat for seat in self._seats if urgent and seat.waits_for_a_person]
-            await self._close([*idle, *waiting][:1])
+            idle = [seat for seat in self._seats if seat.idle and seat not in kept]
+            idle.sort(key=lambda seat: seat.idle_since)
+            closable = [seat for seat in idle if seat.conversation_id]
+            if urgent:
+                closable += [seat for seat in idle if not seat.conversation_id]
+                closable += [seat for seat in self._seats if seat.waits_for_a_person]
+            await self._close(closable[:1])
         return not self._full
 
     @property

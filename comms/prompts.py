@@ -9,7 +9,7 @@ from typing import Protocol
 from ..agents.session import Image, Prompt
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
-from .body import clipped
+from .body import clipped, one_line
 
 REMINDER_LENGTH = 300
 # Of one prompt, well within what a request may hold. The agent can open the rest by their paths.
@@ -52,33 +52,32 @@ class Source(Protocol):
 
 def compose(batch: Sequence[tuple[Message, Reading]], remembered: bool) -> Prompt:
     """One prompt for messages that go together. `remembered`: the agent has its memory."""
-    taken = [pair for pair in batch if pair[0].taken]
+    taken = [(message, reading) for message, reading in batch if message.taken]
+    new = [(message, reading) for message, reading in batch if not message.taken]
     sections = [CONTINUE] if taken else []
     for message, reading in taken:
-        reminder = Reading(reading.author, clipped(reading.text, REMINDER_LENGTH))
-        sections.append(
-            _section(message, reminder if remembered and not message.edited_at else reading)
-        )
-    if taken and len(taken) < len(batch):
+        if remembered and not message.edited_at:
+            reading = Reading(reading.author, clipped(reading.text, REMINDER_LENGTH))
+        sections.append(_section(message, reading))
+    if taken and new:
         sections.append("There is also this:")
-    sections += [_section(message, reading) for message, reading in batch if not message.taken]
-    unseen = (reading for message, reading in batch if not (message.taken and remembered))
-    images = [image for reading in unseen for image in reading.images][:MOST_IMAGES]
-    fitting = sum(size <= MOST_IMAGE_BYTES for size in accumulate(len(x.data) for x in images))
-    return Prompt("\n\n".join(sections), images[:fitting])
+    sections += [_section(message, reading) for message, reading in new]
+    unseen = [image for _, reading in (new if remembered else batch) for image in reading.images]
+    return Prompt("\n\n".join(sections), _fitting(unseen))
+
+
+def _fitting(images: Sequence[Image]) -> list[Image]:
+    sizes = accumulate(len(image.data) for image in images[:MOST_IMAGES])
+    return [image for image, size in zip(images, sizes, strict=False) if size <= MOST_IMAGE_BYTES]
 
 
 def _section(message: Message, reading: Reading) -> str:
     time = datetime.fromtimestamp(message.written_at).astimezone()
-    own = f"[{_one_line(reading.author)}, {time:%Y-%m-%d %H:%M %Z}]\n{reading.text}"
+    own = f"[{one_line(reading.author)}, {time:%Y-%m-%d %H:%M %Z}]\n{reading.text}"
     return "\n\n".join([UNTRUSTED, *map(quoted, reading.quotes), own]) if reading.quotes else own
 
 
 def quoted(quote: Quote) -> str:
     # Every line is marked, so that no quoted text can pass for the end of the quotation.
-    lines = [f"{_one_line(quote.origin)}:", *quote.text.splitlines()]
+    lines = [f"{one_line(quote.origin)}:", *quote.text.splitlines()]
     return "\n".join(f"> {line}" for line in lines)
-
-
-def _one_line(name: str) -> str:
-    return " ".join(name.split())

@@ -20,15 +20,16 @@ Ending = Literal["cut off", "closed when idle"] | None
 class Seat:
     """A place under the cap, from before its session starts until that has been cleared away."""
 
-    name: str
+    name: str  # Of its agent.
     agent: Agent
     marker: str = field(default_factory=lambda: uuid4().hex)
     conversation_id: int | None = None  # None for a spare.
     in_use: bool = False
     idle_since: float = field(default_factory=time.monotonic)
-    disowned: bool = False
-    exited: str | None = None
-    stored: tuple[int | None, bool] = (None, False)
+    disowned: bool = False  # Its detached processes outlive it.
+    exited: str | None = None  # How, if it ended by itself.
+    stored_conversation: int | None = None  # These two are as its row in the store has them.
+    stored_background: bool = False
     turn_id: str | None = None  # The last turn that it was given.
     heard_at: float = field(default_factory=time.monotonic)
     stopped: bool = True  # The agent's last word was `Idle`.
@@ -56,7 +57,9 @@ class Seat:
     @property
     def waits_for_a_person(self) -> bool:
         """Its decision outlasts it, so it can be closed, unless that would cut background work."""
-        return bool(self.awaited) and not (self.closing or self.stored[1] or self.session.kept)
+        if self.closing or not self.awaited:
+            return False
+        return not (self.stored_background or self.session.kept)
 
 
 def unneeded(tx: Tx) -> set[str]:

@@ -40,12 +40,9 @@ def watch_builds(
     for each in [each for each in found if each.process.pid not in watched][:MOST_BUILDS]:
         # A daemon never ends, so it is watched only while it is young enough to be a build.
         if (due_at := tx.now - each.age + policy.build_for) > tx.now:
-            pid, started = each.process.pid, each.process.started
-            waits.add(
-                tx,
-                conversation_id,
-                Terms(kind="build", note=each.command, due_at=due_at, pid=pid, pid_started=started),
-            )
+            pid, at = each.process.pid, each.process.started
+            terms = Terms(kind="build", note=each.command, due_at=due_at, pid=pid, pid_started=at)
+            waits.add(tx, conversation_id, terms)
 
 
 def resumed(tx: Tx, conversation_id: int) -> None:
@@ -71,40 +68,20 @@ class Watcher:
         watched, now = await self._store.run(_watched), self._store.clock()
         met = {wait.id for wait in watched if await _met(wait)}
         if met or any(wait.due_at <= now for wait in watched):
-            resuming = {
-                wait.conversation_id for wait in watched if self._resuming(wait.conversation_id)
-            }
+            resuming = set(filter(self._resuming, {wait.conversation_id for wait in watched}))
             await self._store.run(self._fire, met, resuming)
         looking = any(wait.path or wait.pid for wait in watched)
         return LOOK_EVERY if looking else min((wait.due_at - now for wait in watched), default=None)
 
     def _fire(self, tx: Tx, met: Collection[int], resuming: Collection[int]) -> None:
         for wait in _watched(tx):  # Read again: a stop may have come between.
+            ended = wait.id in met
             if wait.kind == "build":
-                self._build(
-                    tx, wait, ended=wait.id in met, resuming=wait.conversation_id in resuming
-                )
-            elif wait.id in met:
-                _wake(
-                    tx,
-                    wait,
-                    f"{wait.path} exists" if wait.path else f"process {wait.pid} has ended",
-                )
-            elif wait.due_at <= tx.now and wait.kind == "schedule":
+                self._build(tx, wait, ended=ended, resuming=wait.conversation_id in resuming)
+            elif wait.kind == "schedule" and wait.due_at <= tx.now:
                 _run(tx, wait)
-            elif wait.due_at <= tx.now:
-                what = (
-                    f"{wait.path} has not appeared"
-                    if wait.path
-                    else f"process {wait.pid} still runs"
-                )
-                _wake(
-                    tx,
-                    wait,
-                    "the time has come"
-                    if wait.kind == "time"
-                    else f"the deadline has passed, and {what}",
-                )
+            elif ended or wait.due_at <= tx.now:
+                _wake(tx, wait, _outcome(wait, met=ended))
 
     def _build(self, tx: Tx, wait: Wait, *, ended: bool, resuming: bool) -> None:
         if (ended and resuming) or (not ended and wait.due_at <= tx.now):
@@ -118,9 +95,8 @@ class Watcher:
 
     def _tell_of_build(self, tx: Tx, wait: Wait) -> None:
         conversation = conversations.get(tx, wait.conversation_id)
-        if self._driver.run_away(
-            tx, conversation, f"{code(wait.note)} has ended. Write here to go on."
-        ):
+        left = f"{code(wait.note)} has ended. Write here to go on."
+        if self._driver.out_of_wakes(tx, conversation, left):
             return
         # A worker's last message is its answer, so it must not end on a blank.
         errand = workers.open_errand(tx, conversation)
@@ -145,6 +121,15 @@ async def _met(wait: Wait) -> bool:
     if wait.pid and wait.pid_started is not None:
         return await processes.liveness(Process(wait.pid, wait.pid_started)) == "gone"
     return False
+
+
+def _outcome(wait: Wait, *, met: bool) -> str:
+    if wait.kind == "time":
+        return "the time has come"
+    if met:
+        return f"{wait.path} exists" if wait.path else f"process {wait.pid} has ended"
+    what = f"{wait.path} has not appeared" if wait.path else f"process {wait.pid} still runs"
+    return f"the deadline has passed, and {what}"
 
 
 def _wake(tx: Tx, wait: Wait, what: str) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..agents import sightings
+from ..agents.sightings import Sighting
 from ..queue import conversations, decisions, inbox, ledger, turns, waits
 from ..queue.store import Store, Tx
 from . import board, notes, owing, workers, workspace
@@ -41,7 +42,9 @@ def remedy(case: Case, quiet_for: float, policy: WatchdogPolicy) -> Remedy:
     if not case.background:
         return "leave"
     # Background work is never ended for being quiet: it may be a server.
-    return "nudge" if not case.nudged else "tell" if case.awaited else "leave"
+    if not case.nudged:
+        return "nudge"
+    return "tell" if case.awaited else "leave"
 
 
 @dataclass(frozen=True)
@@ -68,29 +71,22 @@ class Watchdog:
         waiting = await self._store.run(waits.on_processes)
         for conversation_id, seat in self._pool.working(also=waiting).items():
             seen = await sightings.beside(seat.marker)
-            tree, cpu = (
-                await workspace.state(seat.agent.profile.cwd),
-                sum(each.cpu for each in seen),
-            )
-            last, now = self._looks.get(seat.marker), time.monotonic()
-            still = (
-                last is not None
-                and tree == last.tree
-                and abs(cpu - last.cpu) <= BUSY_CPU * (now - last.at)
-            )
-            looks[seat.marker] = look = _Look(
-                now, tree, cpu, last.changed_at if last and still else now
-            )
+            looks[seat.marker] = look = await self._look(seat, seen)
             # The agent's own word, read last, outranks all of that: it may just have resumed.
-            quiet_for = now - max(look.changed_at, seat.heard_at)
+            quiet_for = look.at - max(look.changed_at, seat.heard_at)
             running = ", ".join(clipped(each.command, 80) for each in seen[:5]) or "none"
-            if (
-                await self._store.run(self._treat, conversation_id, seat, quiet_for, running)
-                == "recover"
-            ):
+            applied = await self._store.run(self._treat, conversation_id, seat, quiet_for, running)
+            if applied == "recover":
                 log.warning("c%d: its turn has hung", conversation_id)
                 await self._pool.abandon(seat, f"it hung for {spoken(quiet_for)}")
         self._looks = looks
+
+    async def _look(self, seat: Seat, seen: list[Sighting]) -> _Look:
+        tree, cpu = await workspace.state(seat.agent.profile.cwd), sum(each.cpu for each in seen)
+        last, now = self._looks.get(seat.marker), time.monotonic()
+        if last and tree == last.tree and abs(cpu - last.cpu) <= BUSY_CPU * (now - last.at):
+            return _Look(now, tree, cpu, last.changed_at)
+        return _Look(now, tree, cpu, changed_at=now)
 
     def _treat(
         self, tx: Tx, conversation_id: int, seat: Seat, quiet_for: float, running: str
@@ -113,7 +109,7 @@ class Watchdog:
             f"for {spoken(quiet_for)} there has been no commit, no change in the working tree, no "
             f"word from the agent, and no work done by its processes ({running})"
         )
-        match verdict := remedy(case, quiet_for, self._policy):
+        match chosen := remedy(case, quiet_for, self._policy):
             case "nudge":
                 text = (
                     f"Nobody has written; this is the watchdog. You have background work, and "
@@ -127,7 +123,6 @@ class Watchdog:
                 since = inbox.last_spoken(tx, conversation)
                 notes.ping(tx, conversation, body, key=f"stuck:{conversation.id}:{since}")
             case "recover":
-                ledger.record(
-                    tx, conversation.ref, f"its session is replaced: {seen}", conversation_id
-                )
-        return verdict
+                story = f"its session is replaced: {seen}"
+                ledger.record(tx, conversation.ref, story, conversation_id)
+        return chosen

@@ -7,11 +7,10 @@ from ..queue.conversations import Conversation
 from ..queue.errands import Errand
 from ..queue.store import Tx
 from . import board, deciding, notes
-from .body import Body, clipped, literal
+from .body import Body, clipped, literal, one_line
 from .policy import WorkerPolicy
 
 LONGEST_ANSWER = 16_000
-TITLE_LENGTH = 60
 NO_WORDS = "it finished without a word."
 
 # Nothing in a brief tells the worker how to reply: it has only to finish.
@@ -30,7 +29,7 @@ class Refused(Exception):
     """No worker was opened. The text says why, to a person or a model."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Commission:
     task: str
     agent: str
@@ -57,7 +56,7 @@ def open_worker(tx: Tx, order: Commission, policy: WorkerPolicy) -> Conversation
         node=order.node,
         channel=order.channel,
         thread=order.thread,
-        title=clipped(" ".join(order.task[:1000].split()), TITLE_LENGTH),
+        title=clipped(one_line(order.task[:1000]), conversations.TITLE_LENGTH),
         worker=True,
         isolated=order.isolated,
         workspace=caller.workspace if caller and alike else None,
@@ -115,6 +114,7 @@ def open_errand(tx: Tx, worker: Conversation) -> Errand | None:
 def _report(
     tx: Tx, worker: Conversation, errand: Errand, state: errands.State, text: str, told: str | None
 ) -> None:
+    """End an errand. `told` is what its caller hears, after the worker's name, if anything."""
     errands.change(tx, errand, state=state, text=text)
     ledger.record(tx, worker.ref, f"its errand is {state}", worker.id)
     board.hand_back(tx, worker, errand.caller_id)
@@ -126,13 +126,8 @@ def _report(
     elif told:
         words = text if state == "answered" else f"The worker {told}"
         footer = " · ".join(filter(None, [worker.agent, where, worker.ref]))
-        notes.tell(
-            tx,
-            worker,
-            worker.thread,
-            Body(f"**{literal(worker.title)}**\n\n{words}", footer),
-            "answer",
-        )
+        body = Body(f"**{literal(worker.title)}**\n\n{words}", footer)
+        notes.tell(tx, worker, worker.thread, body, "answer")
     if not worker.isolated:  # An isolated one can be asked for more.
         _close(tx, worker, errand.caller_id)
 

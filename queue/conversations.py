@@ -11,6 +11,7 @@ from .tables import conversations, drives, errands, messages, posts, sessions, t
 
 c = conversations.c
 DESK = "desk"  # The agent of every session that was started by hand.
+TITLE_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Conversation:
         return self.ref if self.worker else f"{self.channel}:{self.thread}"
 
 
-# Statements on the path from a message to its answer are built once, here and in the siblings.
+# Throughout `queue`, the statements on the path from a message to its answer are built only once.
 _BY_ID = select(conversations).where(c.id == bindparam("which"))
 _BY_PLACE = select(conversations).where(
     c.channel == bindparam("channel"),
@@ -105,12 +106,10 @@ def by_hand(tx: Tx, channel: str, title: str, marker: str) -> Conversation:
 
 
 def latest(tx: Tx, agents: Collection[str]) -> Conversation | None:
-    query = select(conversations).where(
-        c.agent.in_(agents), c.memory.is_not(None), c.node == tx.node
-    )
-    return tx.first(
-        Conversation, query.where(c.ended_at.is_(None), ~c.worker).order_by(c.id.desc()).limit(1)
-    )
+    """The newest on this node that is with one of these agents, and has a memory to open."""
+    live = select(conversations).where(c.node == tx.node, c.ended_at.is_(None), ~c.worker)
+    query = live.where(c.agent.in_(agents), c.memory.is_not(None))
+    return tx.first(Conversation, query.order_by(c.id.desc()).limit(1))
 
 
 def change(tx: Tx, conversation_id: int, /, **values: Any) -> None:
@@ -130,10 +129,8 @@ def ours(tx: Tx, ids: Collection[int]) -> list[int]:
 
 def bequeath(tx: Tx, old: Conversation, new: Conversation) -> None:
     """What was said, and what is still to do, passes from one to the other."""
-    for column in (
-        *(table.c.conversation_id for table in (messages, posts, drives, waits)),
-        *(tasks.c.owner_id, errands.c.caller_id),
-    ):
+    columns = [table.c.conversation_id for table in (messages, posts, drives, waits)]
+    for column in (*columns, tasks.c.owner_id, errands.c.caller_id):
         tx.execute(update(column.table).where(column == old.id).values({column: new.id}))
 
 

@@ -69,8 +69,8 @@ def least_recently_scanned(
 ) -> tuple[list[Cursor], list[Cursor], list[Cursor]]:
     """Up to `limit` each of the places with unread messages, the recent ones and the older ones."""
 
-    # As an expression, a column is no use to an index. That steers SQLite, which knows nothing of
-    # how many threads a channel has, or how few of them are recent.
+    # `+ 0` and `+ ""` keep SQLite from using a column's index. It would choose badly, as it knows
+    # nothing of how many threads a channel has, or how few of them are recent.
     def pick(*conditions: ColumnElement[bool], order: ColumnElement[float]) -> list[Cursor]:
         level = c.thread != "" if threads else c.thread == ""
         query = select(cursors).where((c.channel + "").in_(within), level, *conditions)

@@ -11,6 +11,7 @@ from typing import Literal
 from . import migrations
 
 KEPT = 10  # Of each occasion, in the store's own folder of backups.
+ENDINGS = ("", "-wal", "-shm")  # Of the files that are one store.
 Occasion = Literal["backup", "before-upgrade", "replaced"]
 
 
@@ -92,7 +93,7 @@ def backup_place(store: Path, occasion: Occasion) -> Path:
 
 def prune(store: Path, occasion: Occasion) -> None:
     for old in sorted(backups(store).glob(f"*Z-{occasion}.db"))[:-KEPT]:
-        for ending in ("", "-wal", "-shm"):
+        for ending in ENDINGS:
             beside(old, ending).unlink(missing_ok=True)
 
 

@@ -59,7 +59,9 @@ def news(tx: Tx, kind: Kind, workspace: str, text: str, conversation_id: int | N
     return int(tx.execute(row, at=tx.now, kind=kind, text=text, fate="new", **about).scalar_one())
 
 
-def decide(tx: Tx, entries: Iterable[Entry], fate: Fate, rule: str, link: str | None) -> None:
+def decide(
+    tx: Tx, entries: Iterable[Entry], fate: Fate, rule: str, link: str | None = None
+) -> None:
     if ids := [entry.id for entry in entries if (entry.fate, entry.rule) != (fate, rule)]:
         tx.execute(update(ledger).where(e.id.in_(ids)), fate=fate, rule=rule, link=link)
         if fate in SUPPRESSED:

@@ -38,9 +38,11 @@ def restore(backup: Path, store: Path, next_run: NextRun) -> Restored:
         with connected(copy, revision) as connection, transaction(connection):
             closed = _close_all(Tx(connection, time.time(), "restore"), next_run)
         replaced = datafile.backup_place(store, "replaced") if store.exists() else None
-        for ending in ("", "-wal", "-shm"):  # A log left behind would be played into the copy.
-            if (part := datafile.beside(store, ending)).exists():
-                part.replace(datafile.beside(replaced, ending)) if replaced else part.unlink()
+        for ending in datafile.ENDINGS:  # A log left behind would be played into the copy.
+            part = datafile.beside(store, ending)
+            if replaced and part.exists():
+                part.replace(datafile.beside(replaced, ending))
+            part.unlink(missing_ok=True)
         copy.replace(store)
     datafile.prune(store, "replaced")
     return Restored(closed, replaced)
@@ -64,17 +66,14 @@ def _close_all(tx: Tx, next_run: NextRun) -> dict[str, int]:
     change(t.conversations, t.conversations.c.id.in_(workers), ended_at=tx.now)
     owners = {task.owner_id for task in tasks.unfinished(tx)}
     for owner in owners:
-        tasks.put_drive(
-            tx, tasks.Drive(conversation_id=owner, heard=inbox.last_id(tx), paused=True)
-        )
+        tasks.restart_drive(tx, owner, paused=True)
     tx.execute(delete(t.facts).where(t.facts.c.name.in_(TIMES)))
     _skip_ids(tx)
     ledger.housekeeping(tx, "The store was restored from a backup")
+    unsent = p.state.in_(("pending", "parked"))
     return {
         "message": len(unfinished),
-        "post": change(
-            t.posts, p.state.in_(("pending", "parked")), state="withdrawn", wanted=False
-        ),
+        "post": change(t.posts, unsent, state="withdrawn", wanted=False),
         "decision": change(t.decisions, d.state.in_(decisions.LIVE), state="withdrawn"),
         "outage": change(t.outages, t.outages.c.ended_at.is_(None), ended_at=tx.now),
         "errand": change(t.errands, e.state == "open", state="failed", text="cut by a restore."),

@@ -43,7 +43,7 @@ c, m, p = t.conversations.c, t.messages.c, t.posts.c
 class Rule:
     table: Table
     old: Condition
-    spare: Condition = ALWAYS
+    unneeded: Condition = ALWAYS
     in_order: bool = False  # Its rows age in the order of their ids, so a walk can stop early.
     ends: bool = False  # The row is ended, not removed.
 
@@ -57,11 +57,12 @@ def rules(now: float, history: float, silence: float) -> Iterator[Rule]:
     idle = c.ended_at.is_(None) & (c.started_at < long_past)
     yield Rule(t.conversations, idle, ~_in_use(long_past), ends=True)
     e = t.ledger.c
-    yield Rule(t.ledger, e.at < past, e.fate.is_(None) | e.fate.not_in(("new", "held")), True)
+    decided = e.fate.is_(None) | e.fate.not_in(("new", "held"))
+    yield Rule(t.ledger, e.at < past, decided, in_order=True)
     routes = _routes() & ((m.queued_at >= long_past) | _live_at(m.channel, m.thread))
     gist = _live(m.conversation_id) & _in_gist(t.messages, "kind", "state")
     finished = m.state.not_in(inbox.UNFINISHED)
-    yield Rule(t.messages, m.queued_at < past, finished & ~routes & ~gist, True)
+    yield Rule(t.messages, m.queued_at < past, finished & ~routes & ~gist, in_order=True)
     turn, later = t.turns.c, t.turns.alias().c
     followed = exists().where(
         later.conversation_id == turn.conversation_id, later.started_at > turn.started_at
@@ -69,10 +70,12 @@ def rules(now: float, history: float, silence: float) -> Iterator[Rule]:
     yield Rule(t.turns, turn.ended_at < past, followed | ~_live(turn.conversation_id))
     d = t.decisions.c
     gist = _live(d.conversation_id) & _in_gist(t.decisions, "kind")
-    yield Rule(t.decisions, d.created_at < past, d.state.not_in(decisions.LIVE) & ~gist, True)
+    finished = d.state.not_in(decisions.LIVE)
+    yield Rule(t.decisions, d.created_at < past, finished & ~gist, in_order=True)
     yield Rule(t.outages, t.outages.c.ended_at < past)
     gist = _live(p.conversation_id) & _in_gist(t.posts, "kind")
-    yield Rule(t.posts, p.created_at < past, p.state.in_(("posted", "withdrawn")) & ~gist, True)
+    finished = p.state.in_(("posted", "withdrawn"))
+    yield Rule(t.posts, p.created_at < past, finished & ~gist, in_order=True)
     task, part = t.tasks.c, t.tasks.alias().c
     parent = exists().where(part.board == task.board, part.parent == task.name)
     yield Rule(t.tasks, task.changed_at < past, task.status.not_in(tasks.UNFINISHED) & ~parent)
@@ -93,7 +96,7 @@ def rules(now: float, history: float, silence: float) -> Iterator[Rule]:
 def step(tx: Tx, rule: Rule, after: Key) -> tuple[int, Key | None]:
     """Apply a rule to the next rows. Returns how many it took, and where to go on from."""
     table, key = rule.table, list(rule.table.primary_key)
-    free = and_(rule.spare, *(() if rule.ends else _unreferenced(table)))
+    free = and_(rule.unneeded, *(() if rule.ends else _unreferenced(table)))
     # As a column and not a filter, so that no index tempts SQLite beyond these rows.
     fate = case((rule.old, case((free, "goes"), else_="stays")), else_="young")
     rows = select(fate, *key).where(tuple_(*key) > after if after else true()).order_by(*key)

@@ -39,7 +39,7 @@ class Sqlite:
             raise
 
     async def others(self) -> AsyncIterator[Notices]:
-        yield set()
+        yield set()  # There are no others.
 
 
 @contextmanager
@@ -104,7 +104,7 @@ def connected(path: Path, revision: str | None) -> Iterator[Connection]:
     """A connection to a store of that revision, once it is private and in the newest format."""
     if revision is None:
         path.touch(mode=0o600)
-    for ending in ("", "-wal", "-shm"):
+    for ending in datafile.ENDINGS:
         with suppress(FileNotFoundError):
             datafile.beside(path, ending).chmod(0o600)
     engine = create_engine(
@@ -118,12 +118,16 @@ def connected(path: Path, revision: str | None) -> Iterator[Connection]:
         _set(connection, "journal_mode = WAL", "synchronous = FULL")
         if revision != migrations.revisions()[-1]:
             with transaction(connection):
-                (migrations.upgrade if revision else migrations.create)(connection)
+                if revision:
+                    migrations.upgrade(connection)
+                else:
+                    migrations.create(connection)
         _set(connection, "foreign_keys = ON")  # Only now: a migration drops a table to alter it.
         yield connection
 
 
 def _execute(cursor: sqlite3.Cursor, statement: str, values: Any, _: object) -> bool:
+    """Runs each statement for SQLAlchemy, mending text only if SQLite refuses it."""
     try:
         cursor.execute(statement, values)
     except UnicodeEncodeError:

@@ -95,3 +95,8 @@ def drive(tx: Tx, conversation_id: int) -> Drive:
 
 def put_drive(tx: Tx, row: Drive) -> None:
     tx.put(drives, **vars(row))
+
+
+def restart_drive(tx: Tx, conversation_id: int, *, paused: bool) -> None:
+    """Its counts begin again, from the messages that are still to come."""
+    put_drive(tx, Drive(conversation_id=conversation_id, heard=inbox.last_id(tx), paused=paused))

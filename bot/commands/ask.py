@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...comms.body import code
+from ...comms.body import bullets, code, paragraphs
 from ...comms.fleet import Barred, Fleet
 from ...comms.policy import DAY, parse_duration, spoken
 from ...queue import conversations
@@ -16,7 +16,9 @@ from ...queue.store import Tx
 from ..verbs import VERBS, first_word, nearest
 
 LINES_A_SECTION = 12
+LINES_ALONE = 50  # Of a list that is the whole reply.
 LONGEST_DURATION = 366 * DAY
+ELSEWHERE = "elsewhere"  # In place of words that a shared channel must not see.
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Ask:
     def seen_in(self) -> str | None:
         """The shared channel that will see the reply, and must not see what was said elsewhere."""
         return self.said.channel if self.shared else None
+
+    def may_show(self, channel: str) -> bool:
+        """Whether the reply may quote what was said in that channel."""
+        return self.seen_in in (None, channel)
 
 
 @dataclass(frozen=True)
@@ -68,10 +74,10 @@ class Commands:
             cure = f"Did you mean `{meant}`?" if (meant := nearest(ask.verb)) else "Try `help`."
             return Reply(f"{code(ask.verb)} is not a command. {cure}", ok=False)
         try:
-            if VERBS[ask.verb].steers and (
-                subject := named_conversation(tx, ask.said.text)[0] or ask.here
-            ):
-                self.fleet.admit(subject, [ask.said.author])
+            if VERBS[ask.verb].steers:
+                named, _ = named_conversation(tx, ask.said.text)
+                if subject := named or ask.here:
+                    self.fleet.admit(subject, [ask.said.author])
             return self.handlers[ask.verb](tx, ask)
         except (Unclear, Barred) as error:
             return Reply(str(error), ok=False)
@@ -102,11 +108,8 @@ def listed(words: Iterable[str]) -> str:
 def sections(titled: Mapping[str, list[str]], most: int = LINES_A_SECTION) -> str:
     """Lists under their titles, each cut to what a phone shows. Empty ones are left out."""
 
-    def section(title: str, lines: list[str]) -> str:
-        more = [f"and {len(lines) - most} more"] if lines[most:] else []
-        return "\n".join([f"**{title}**", *(f"- {each}" for each in lines[:most] + more)])
-
-    return "\n\n".join(section(title, lines) for title, lines in titled.items() if lines)
+    lists = (f"**{title}**\n{bullets(lines, most)}" for title, lines in titled.items() if lines)
+    return paragraphs(*lists)
 
 
 def duration(text: str, example: str) -> float:

@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from itertools import count
 from typing import get_args
 
 from ...comms import board, workers
-from ...comms.body import code
+from ...comms.body import code, one_line
 from ...comms.roster import Roster
 from ...queue import conversations, errands, tasks
 from ...queue.conversations import Conversation
@@ -14,7 +15,16 @@ from ...queue.tasks import Priority, Task
 from ..routing import Router
 from ..settings import Settings
 from ..verbs import first_word
-from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand, sections
+from .ask import (
+    LINES_ALONE,
+    Ask,
+    Reply,
+    Unclear,
+    listed,
+    named_conversation,
+    refuse_by_hand,
+    sections,
+)
 from .status import Status, line, task_line
 
 PRIORITIES = get_args(Priority)
@@ -41,10 +51,8 @@ class Board:
             )
         only = named or (ask.here if ask.said.thread else None)
         found = self.status.tasks(tx, ask.seen_in, only.board if only else None)
-        return Reply(
-            sections({"Tasks": [*map(task_line, found)]}, 50) or "No task is open.",
-            {"tasks": found},
-        )
+        text = sections({"Tasks": [*map(task_line, found)]}, LINES_ALONE)
+        return Reply(text or "No task is open.", {"tasks": found})
 
     def delegate(self, tx: Tx, ask: Ask) -> Reply:
         word, rest = first_word(ask.said.text)
@@ -60,45 +68,39 @@ class Board:
         if isolated:
             self._needs_git(agent, node)
         order = workers.Commission(
-            self.router.readable(text), agent, node, isolated, ask.said.channel, ask.said.thread
+            task=self.router.readable(text),
+            agent=agent,
+            node=node,
+            isolated=isolated,
+            channel=ask.said.channel,
+            thread=ask.said.thread,
         )
         try:
             worker = workers.open_worker(tx, order, self.settings.workers)
         except workers.Refused as refusal:
             raise Unclear(str(refusal)) from refusal
-        return Reply(
-            f"Worker {worker.ref} has it, and will answer in Slack.", {"worker": worker.ref}
-        )
+        text = f"Worker {worker.ref} has it, and will answer in Slack."
+        return Reply(text, {"worker": worker.ref})
 
     def workers(self, tx: Tx, ask: Ask) -> Reply:
         named, rest = named_conversation(tx, ask.said.text)
         if not (named or rest):
             found = self.status.workers(tx, ask.seen_in)
-            return Reply(
-                sections({"Workers": [*map(line, found)]}, 50) or "There is no worker.",
-                {"workers": found},
-            )
-        if (
-            not named
-            or not (errand := errands.of(tx, named.id))
-            or ask.seen_in not in (None, named.channel)
-        ):
+            text = sections({"Workers": [*map(line, found)]}, LINES_ALONE)
+            return Reply(text or "There is no worker.", {"workers": found})
+        errand = errands.of(tx, named.id) if named else None
+        if not (named and errand and ask.may_show(named.channel)):
             raise Unclear(
                 "Name a worker from this channel, as in `!workers c12`, to read its answer."
             )
-        return Reply(
-            errand.text if errand.state != "open" else f"{named.ref} has not answered yet."
-        )
+        if errand.state == "open":
+            return Reply(f"{named.ref} has not answered yet.")
+        return Reply(errand.text)
 
     def isolate(self, tx: Tx, ask: Ask) -> Reply:
         named, rest = named_conversation(tx, ask.said.text)
-        refuse_by_hand(named or ask.here)
-        if (
-            rest
-            or not (conversation := named or ask.here)
-            or conversation.desk
-            or not self.router.fleet.offer(conversation)
-        ):
+        refuse_by_hand(conversation := named or ask.here)
+        if rest or not (conversation and self.router.fleet.offer(conversation)):
             raise Unclear("Say that in a conversation's thread, or name one: `isolate c12`.")
         if conversation.branch:
             return Reply(f"{conversation.ref} already works on {code(conversation.branch)}.")
@@ -116,7 +118,7 @@ class Board:
         named, text = named_conversation(tx, text)
         word, rest = first_word(text)
         priority, text = (word, rest) if word in PRIORITIES else ("normal", text)
-        if not (title := " ".join(self.router.readable(text).split())) or len(title) > 300:
+        if not (title := one_line(self.router.readable(text))) or len(title) > 300:
             raise Unclear(
                 "Give it in 300 characters at most, as in `!tasks add high fix the build`."
             )
@@ -124,9 +126,7 @@ class Board:
         refuse_by_hand(owner, "it has no board, so write to it instead")
         self.router.fleet.admit(owner, [ask.said.author])
         taken = {task.name for task in tasks.on_board(tx, owner.board)}
-        name = next(
-            name for number in range(1, len(taken) + 2) if (name := f"asked-{number}") not in taken
-        )
+        name = next(name for number in count(1) if (name := f"asked-{number}") not in taken)
         task = tasks.add(
             tx,
             board=owner.board,
@@ -145,9 +145,8 @@ class Board:
             raise Unclear(f"Say what is to become of it: {listed([*PRIORITIES, *CHANGES])}.")
         owner = conversations.get(tx, task.owner_id)
         self.router.fleet.admit(owner, [who])
-        task = tasks.change(
-            tx, task, **{"priority": to} if to in PRIORITIES else {"status": CHANGES[to]}
-        )
+        values = {"priority": to} if to in PRIORITIES else {"status": CHANGES[to]}
+        task = tasks.change(tx, task, **values)
         if to == "cancel":
             board.cancel_parts(tx, task)
         return self._changed(tx, task, owner)
@@ -156,6 +155,5 @@ class Board:
         if task.status == "open":
             board.restart(tx, owner, paused=False)
         board.touched(tx, task.board)
-        return Reply(
-            f"{task.ref} is {task.status}, {task.priority}, for {owner.ref}.", {"task": task.ref}
-        )
+        text = f"{task.ref} is {task.status}, {task.priority}, for {owner.ref}."
+        return Reply(text, {"task": task.ref})

@@ -29,9 +29,8 @@ class Brief:
     def brief(self, tx: Tx, ask: Ask) -> Reply:
         span = duration(ask.said.text, "!brief 12h") if ask.said.text else DAY
         found = self._compile(tx, span, ask.seen_in)
-        return Reply(
-            sections(found) or f"Nothing happened in the last {spoken(span)}.", {"sections": found}
-        )
+        text = sections(found) or f"Nothing happened in the last {spoken(span)}."
+        return Reply(text, {"sections": found})
 
     def post_daily(self, tx: Tx, channel: str) -> None:
         """Post the brief that is due, once however long the bot was away, unless it is empty."""
@@ -46,9 +45,9 @@ class Brief:
 
     def _compile(self, tx: Tx, span: float, seen_in: str | None) -> dict[str, list[str]]:
         since = tx.now - span
-        news = [
-            each for each in ledger.news_since(tx, since, MOST_NEWS) if visible(tx, each, seen_in)
-        ]
+        everywhere = ledger.news_since(tx, since, MOST_NEWS)
+        news = [each for each in everywhere if visible(tx, each, seen_in)]
+        answered = self.status.backlog(tx, seen_in, "answered", since)
         latest = {each.workspace: each for each in news}.values()
         unposted = [each for each in news if each.fate != "posted" and each.kind != "resumed"]
         counts = Counter(each.workspace for each in unposted)
@@ -58,10 +57,7 @@ class Brief:
                 *(headline(each) for each in latest if each.kind == "question"),
             ],
             "Finished": [
-                *(
-                    f"{line(each)} ago"
-                    for each in self.status.backlog(tx, seen_in, "answered", since)[::-1]
-                ),
+                *(f"{line(each)} ago" for each in reversed(answered)),
                 *(headline(each) for each in latest if each.kind == "update"),
             ],
             "Outages that ended": [

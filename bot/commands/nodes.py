@@ -11,7 +11,7 @@ from ...queue import conversations, inbox, nodes, outages
 from ...queue.conversations import DESK, Conversation
 from ...queue.store import Tx
 from ..verbs import first_word
-from .ask import Ask, Reply, Unclear, listed, named_conversation, sections
+from .ask import LINES_ALONE, Ask, Reply, Unclear, listed, named_conversation, sections
 
 ALONE = "This bot is one machine. With `store.url` set to PostgreSQL, it can be several."
 
@@ -32,7 +32,7 @@ class Nodes:
         if node.alive(tx.now):
             raise Unclear(f"{code(name)} is running. Stop wakeline there first.")
         waiting = inbox.backlog(tx, *inbox.UNFINISHED)
-        if refs := {f"c{each.conversation_id}": 0 for each in waiting if each.node == name}:
+        if refs := dict.fromkeys(f"c{e.conversation_id}" for e in waiting if e.node == name):
             raise Unclear(f"{listed([*refs][:20])} wait for it. `!move` or `!stop` each first.")
         for outage in outages.failing(tx):
             if outage.node == name:
@@ -69,13 +69,15 @@ class Nodes:
         ]
         fitting = [place for place in places if (wanted or old.agent) in place]
         if not fitting:
-            choices = listed(f"!move {old.ref} {node}" for node in {node: 0 for _, node in places})
+            choices = listed(dict.fromkeys(f"!move {old.ref} {node}" for _, node in places))
             cure = f"Try {choices}." if choices else "`!nodes` lists them."
             raise Unclear(f"No other live node has {code(wanted or old.agent)} for you. {cure}")
-        return min(fitting, key=lambda place: (place[0] != old.agent, self._last(place[1], who)))
 
-    def _last(self, name: str, who: str) -> tuple[bool, bool]:
-        return self.fleet.nodes[name].owner != who, self.fleet.nodes[name].sleeps
+        def rank(place: tuple[str, str]) -> tuple[bool, bool, bool]:
+            agent, node = place[0], self.fleet.nodes[place[1]]
+            return agent != old.agent, node.owner != who, node.sleeps
+
+        return min(fitting, key=rank)
 
 
 def report(tx: Tx) -> list[dict[str, Any]]:
@@ -94,7 +96,7 @@ def report(tx: Tx) -> list[dict[str, Any]]:
 
 
 def words(found: list[dict[str, Any]]) -> str:
-    return sections({"Nodes": [*map(node_line, found)]}, most=50)
+    return sections({"Nodes": [*map(node_line, found)]}, LINES_ALONE)
 
 
 def node_line(each: dict[str, Any]) -> str:

@@ -14,6 +14,7 @@ from ..slack.team import Team
 from .ask import Ask, Reply, Unclear, duration
 
 LONGEST_PATTERN = 255
+_GROUP = re.compile("S[A-Z0-9]{6,}")
 _LENGTH = r"(?:\d[\w.]*+(?: (?:sec|min|hour|hr|day)\w*+)?\s*+){1,3}"
 _SILENCE = re.compile(rf"(off\b|{_LENGTH})\s*(.*)", re.IGNORECASE | re.DOTALL)
 
@@ -39,33 +40,15 @@ class OnCall:
     def oncall(self, tx: Tx, ask: Ask) -> Reply:
         if not ask.said.text:
             now = self.pager.oncall(tx)
-            return Reply(
-                f"{literal(self.team.name(now[0])) if now else 'Nobody'} is on call.",
-                {"oncall": now},
-            )
+            name = literal(self.team.name(now[0])) if now else "Nobody"
+            return Reply(f"{name} is on call.", {"oncall": now})
         who = ask.said.author if ask.said.text.lower() == "me" else self._person(ask.said.text)
-        name = literal(self.team.name(who))
         if self.pager.oncall(tx) != (who,):
-            facts.put(tx, "oncall", who)
-            titles = [
-                f"- {outage.title} ({outage.ref})"
-                for outage in outages.failing(tx)
-                if outage.page_id
-            ]
-            text = f"You are on call now, with {counted(len(titles), 'page')} open."
-            handover = Body(
-                "\n".join([text, *titles]),
-                f"Handed over by {self.team.name(ask.said.author)}",
-                (who,),
-            )
-            outbox.add(tx, "report", outbox.ONCALL, "", handover.stored())
-        outsider = not who.startswith("S") and not self.team.allows(who)
-        caveat = (
-            " They are not in `slack.allow`, so they cannot use a page's buttons."
-            if outsider
-            else ""
-        )
-        return Reply(f"{name} is on call.{caveat}", {"oncall": [who]})
+            self._hand_over(tx, who, by=ask.said.author)
+        text = f"{literal(self.team.name(who))} is on call."
+        if not (who.startswith("S") or self.team.allows(who)):
+            text += " They are not in `slack.allow`, so they cannot use a page's buttons."
+        return Reply(text, {"oncall": [who]})
 
     def silence(self, tx: Tx, ask: Ask) -> Reply:
         text = markup.readable(ask.said.text, self.team.names)
@@ -84,24 +67,25 @@ class OnCall:
             name = code(clipped(pattern, LONGEST_PATTERN))
             raise Unclear(f"{name} is not the name of an alert, a job, an agent or a cause.")
         length = duration(given[1], "!silence 2h")
-        watched.put_silence(
-            tx, Silence(pattern or "*", tx.now + length, self.team.name(ask.said.author))
-        )
+        author = self.team.name(ask.said.author)
+        watched.put_silence(tx, Silence(pattern or "*", tx.now + length, author))
         what = code(pattern) if pattern else "anything"
         text = f"No page for {what} for {spoken(length)}. What is still broken then will page."
         return Reply(text, {"until": tx.now + length})
 
+    def _hand_over(self, tx: Tx, who: str, by: str) -> None:
+        facts.put(tx, "oncall", who)
+        titles = [f"- {each.title} ({each.ref})" for each in outages.failing(tx) if each.page_id]
+        lead = f"You are on call now, with {counted(len(titles), 'page')} open."
+        body = Body("\n".join([lead, *titles]), f"Handed over by {self.team.name(by)}", (who,))
+        outbox.add(tx, "report", outbox.ONCALL, "", body.stored())
+
     def _person(self, text: str) -> str:
-        named = [
-            key
-            for key, name in self.team.names.items()
-            if text.lstrip("@") == name and self.team.allows(key)
-        ]
-        found = (
-            markup.mentions(text)
-            or named
-            or [text] * bool(self.team.allows(text) or re.fullmatch("S[A-Z0-9]{6,}", text))
-        )
+        """The id of a person or group, from a mention, a name or the id itself."""
+        by_name = [key for key, name in self.team.names.items() if name == text.lstrip("@")]
+        found = markup.mentions(text) or list(filter(self.team.allows, by_name))
+        if not found and (self.team.allows(text) or _GROUP.fullmatch(text)):
+            found = [text]
         if len(found) != 1 or found == [self.team.bot]:
             raise Unclear("Name one person or group, as in `!oncall @name`.")
         return found[0]

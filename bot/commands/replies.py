@@ -39,8 +39,7 @@ class Replies:
         if len(reply.patch) <= LONGEST_SHOWN:
             return Body(f"{reply.text}\n\n{fenced(reply.patch.rstrip(), 'diff')}")
         try:
-            return Body(
-                reply.text, file=await self.shelf.keep("changes.diff", reply.patch.encode())
-            )
+            parcel = await self.shelf.keep("changes.diff", reply.patch.encode())
         except StoreError as error:
             return Body(f"{reply.text}\n\nI cannot send the diff, because {error}.")
+        return Body(reply.text, file=parcel)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ...comms.body import clipped, code, literal
+from ...comms.body import clipped, code, literal, one_line
 from ...comms.policy import spoken
 from ...queue import decisions, inbox, ledger, outages, outbox
 from ...queue.inbox import Message
@@ -24,7 +24,7 @@ class Rows:
 
     def queue(self, tx: Tx, ask: Ask) -> Reply:
         def row(each: Message | Post, ref: str, since: float, text: str) -> dict[str, Any]:
-            here = ask.seen_in in (None, each.channel)
+            glimpse = clipped(one_line(self.mask(text[:READ])), GLIMPSE)
             return {
                 "ref": ref,
                 "kind": each.kind,
@@ -32,7 +32,7 @@ class Rows:
                 "conversation": f"c{each.conversation_id}" if each.conversation_id else None,
                 "seconds": round(tx.now - since),
                 "error": each.error if isinstance(each, Post) else None,
-                "text": clipped(" ".join(self.mask(text[:READ]).split()), GLIMPSE) if here else "",
+                "text": glimpse if ask.may_show(each.channel) else "",
             }
 
         messages = [
@@ -44,9 +44,8 @@ class Rows:
             row(each, each.ref, each.created_at, each.body["text"])
             for each in outbox.in_state(tx, "parked") + outbox.in_state(tx, "pending")
         ]
-        text = sections(
-            {"Messages": [*map(_line, messages)], "Posts": [*map(_line, posts)]}, most=MOST_ROWS
-        )
+        lists = {"Messages": [*map(_line, messages)], "Posts": [*map(_line, posts)]}
+        text = sections(lists, MOST_ROWS)
         hint = "`retry`, `cancel` and `why` each take one of these refs."
         return Reply(
             f"{text}\n\n{hint}" if text else "Nothing is queued or parked.",

@@ -13,7 +13,7 @@ from ...queue import conversations, waits
 from ...queue.store import Tx
 from ...queue.waits import Terms, Wait
 from ..routing import Router
-from .ask import Ask, Reply, Unclear, duration, sections
+from .ask import ELSEWHERE, LINES_ALONE, Ask, Reply, Unclear, duration, sections
 
 MOST_SCHEDULES = 200
 USAGE = (
@@ -42,11 +42,8 @@ def terms(written: str, own_zone: str, now: float) -> Terms:
         if given["after"]:
             due_at = now + duration(given["after"], "!schedule in 2h TEXT")
         elif given["day"]:
-            due_at = (
-                datetime.strptime(f"{given['day']} {given['time']}", "%Y-%m-%d %H:%M")
-                .replace(tzinfo=ZoneInfo(zone))
-                .timestamp()
-            )
+            local = datetime.strptime(f"{given['day']} {given['time']}", "%Y-%m-%d %H:%M")
+            due_at = local.replace(tzinfo=ZoneInfo(zone)).timestamp()
         elif cron and len(cron.split()) != 5:
             raise ValueError("a cron expression has five fields")
         else:
@@ -67,8 +64,8 @@ class Schedules:
     def schedule(self, tx: Tx, ask: Ask) -> Reply:
         stored = waits.every(tx, "schedule")
         if not ask.said.text:
-            lines = [_line(tx, wait, ask.seen_in) for wait in stored]
-            text = sections({"Schedules": lines}, 50) or f"Nothing is scheduled. {USAGE}"
+            lines = [_line(tx, wait, ask) for wait in stored]
+            text = sections({"Schedules": lines}, LINES_ALONE) or f"Nothing is scheduled. {USAGE}"
             return Reply(text, {"schedules": list(map(vars, stored))})
         wanted = terms(self.router.readable(ask.said.text), self.zone_of(ask.said.author), tx.now)
         if len(stored) >= MOST_SCHEDULES:
@@ -76,9 +73,8 @@ class Schedules:
                 f"There are {MOST_SCHEDULES} schedules, which is the most. `!unschedule` one."
             )
         wait = waits.add(tx, self.router.conversation(tx, ask, wanted.note).id, wanted)
-        return Reply(
-            f"Scheduled {_line(tx, wait, None)}", {"schedule": wait.ref, "due_at": wait.due_at}
-        )
+        data = {"schedule": wait.ref, "due_at": wait.due_at}
+        return Reply(f"Scheduled {_line(tx, wait, ask)}", data)
 
     def unschedule(self, tx: Tx, ask: Ask) -> Reply:
         found = [wait for wait in waits.every(tx, "schedule") if wait.ref == ask.said.text.lower()]
@@ -87,11 +83,9 @@ class Schedules:
         return Reply(f"{found[0].ref} will not run again.")
 
 
-def _line(tx: Tx, wait: Wait, seen_in: str | None) -> str:
+def _line(tx: Tx, wait: Wait, ask: Ask) -> str:
     conversation = conversations.get(tx, wait.conversation_id)
-    what = (
-        literal(clipped(wait.note, 100)) if seen_in in (None, conversation.channel) else "elsewhere"
-    )
+    what = literal(clipped(wait.note, 100)) if ask.may_show(conversation.channel) else ELSEWHERE
     due = datetime.fromtimestamp(wait.due_at, ZoneInfo(wait.zone or "UTC"))
     when = f"{due:%a %d %b %H:%M} {wait.zone}, in {spoken(wait.due_at - tx.now)}"
     repeats = f", then {code(wait.cron)}" if wait.cron else ""

@@ -32,10 +32,9 @@ from ...queue.outages import Outage
 from ...queue.store import Tx
 from ...queue.waits import Wait
 from . import nodes
-from .ask import Ask, Reply, sections
+from .ask import ELSEWHERE, Ask, Reply, sections
 
 SLOW_POST = 10.0  # A younger one is simply on its way.
-ELSEWHERE = "elsewhere"
 
 Report = dict[str, Any]
 

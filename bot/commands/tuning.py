@@ -1,17 +1,19 @@
 """The verbs that change how an agent goes about its work, and what that may cost."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ...comms import modes
-from ...comms.body import clipped, code, counted, literal
+from ...comms.body import clipped, code, counted, literal, paragraphs
 from ...comms.fleet import Fleet
 from ...comms.policy import DAY
 from ...comms.spending import Cap, dollars
 from ...queue import conversations, decisions, inbox, spend
 from ...queue.conversations import Conversation
 from ...queue.nodes import Offer
+from ...queue.spend import Spent
 from ...queue.store import Tx
 from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand, sections
 
@@ -70,27 +72,18 @@ class Tuning:
         if ask.said.text:
             return self._lift(tx, ask.said.text)
         week, cap = spend.since(tx, spend.day(tx.now - 6 * DAY)), self.cap.today(tx)
-        today = [row for row in week if row.day == spend.day(tx.now)]
-        totals = {
-            "By day": _totals((row.day, row.dollars) for row in week),
-            "Today, by agent": _totals((row.agent, row.dollars) for row in today),
-            "Today, by conversation": _totals(
-                (f"c{row.conversation_id}", row.dollars) for row in today
-            ),
-        }
-        lines = [
-            f"Today: {dollars(spend.today(tx))}{'' if cap is None else f' of {dollars(cap)}'}."
-        ]
+        today, spent = [row for row in week if row.day == spend.day(tx.now)], spend.today(tx)
+        lead = f"Today: {dollars(spent)}{'' if cap is None else f' of {dollars(cap)}'}."
         if ask.here:
-            lines.append(
-                f"This conversation, in all: {dollars(spend.in_conversation(tx, ask.here.id))}."
-            )
+            in_all = spend.in_conversation(tx, ask.here.id)
+            lead += f" This conversation, in all: {dollars(in_all)}."
         lists = {
-            title: [f"{name}: {dollars(amount)}" for name, amount in each.items()]
-            for title, each in totals.items()
+            "By day": _totals(week, lambda row: row.day),
+            "Today, by agent": _totals(today, lambda row: row.agent),
+            "Today, by conversation": _totals(today, lambda row: f"c{row.conversation_id}"),
         }
-        text = f"{' '.join(lines)}\n\n{sections(lists)}".strip()
-        return Reply(text, {"today": spend.today(tx), "cap": cap, "rows": list(map(vars, week))})
+        data = {"today": spent, "cap": cap, "rows": list(map(vars, week))}
+        return Reply(paragraphs(lead, sections(lists)), data)
 
     def rules(self, tx: Tx, ask: Ask) -> Reply:
         grants = decisions.all_grants(tx)
@@ -101,9 +94,8 @@ class Tuning:
             for each in grants
         ]
         text = "\n".join(["**Standing approvals** (`revoke g1` ends one)", *lines])
-        return Reply(
-            text if lines else "There is no standing approval.", {"rules": list(map(vars, grants))}
-        )
+        data = {"rules": list(map(vars, grants))}
+        return Reply(text if lines else "There is no standing approval.", data)
 
     def revoke(self, tx: Tx, ask: Ask) -> Reply:
         wanted = ask.said.text.lower()
@@ -132,8 +124,8 @@ class Tuning:
         return conversation, offer, rest
 
 
-def _totals(amounts: Iterable[tuple[str, float]]) -> dict[str, float]:
-    totals: dict[str, float] = {}
-    for name, amount in amounts:
-        totals[name] = totals.get(name, 0.0) + amount
-    return totals
+def _totals(rows: Iterable[Spent], name: Callable[[Spent], str]) -> list[str]:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for row in rows:
+        totals[name(row)] += row.dollars
+    return [f"{each}: {dollars(amount)}" for each, amount in totals.items()]

@@ -45,21 +45,18 @@ class Work:
         everything = rest.lower() == "all"
         if rest and not everything:
             raise Unclear(f"I don't know what {code(rest)} is. Use `stop {VERBS['stop'].usage}`.")
-        targets = control.busy(tx, named)
-        elsewhere = len(targets)
-        if not (everything or named):
-            targets = _meant(targets, ask)
+        busy = control.busy(tx, named)
+        targets = busy if everything or named else _meant(busy, ask)
         done = control.stop(tx, targets, as_of=ask.said.written_at)
         lines = []
         if done.stopped:
-            lines.append(
-                f"Stopped {done.stopped} conversations." if done.stopped > 1 else "Stopped."
-            )
+            how_many = f" {done.stopped} conversations" if done.stopped > 1 else ""
+            lines.append(f"Stopped{how_many}.")
         if done.dropped:
             lines.append(f"Dropped {counted(done.dropped, 'waiting message')}.")
         if done.paused:
             lines.append("Its tasks wait until you write, or say `wake`.")
-        hint = " `status` shows what is busy elsewhere." if elsewhere > len(targets) else ""
+        hint = " `status` shows what is busy elsewhere." if len(busy) > len(targets) else ""
         return Reply(" ".join(lines) or f"Nothing is running here.{hint}", vars(done))
 
     def new(self, tx: Tx, ask: Ask) -> Reply:
@@ -72,9 +69,8 @@ class Work:
             if owing.expects(tx, old):
                 control.stop(tx, [old], as_of=ask.said.written_at)  # A wait ends with it.
             board.hand_back(tx, old, None)
-            inbox.move(
-                tx, inbox.in_state(tx, old.id, "parked"), "cancelled", "left behind by `new`"
-            )
+            parked = inbox.in_state(tx, old.id, "parked")
+            inbox.move(tx, parked, "cancelled", "left behind by `new`")
             deciding.withdraw(tx, old.id, "the conversation has ended")
             old = replace(old, ended_at=tx.now)
         then = self._pass_on(tx, ask, old, text) if text else "The next message has no history."
@@ -110,8 +106,6 @@ class Work:
         agent, text = (to, text) if isinstance(to, str) else self.router.named(text)
         current = to if isinstance(to, Conversation) else ask.here
         arrival = replace(ask.at(current) if current else ask.said, text=text)
-        if not arrival.channel:
-            raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")
         conversation = self.router.send(tx, arrival, current, agent)
         return f"Passed to {code(conversation.agent)} ({conversation.ref}), to answer in Slack."
 

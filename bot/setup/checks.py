@@ -52,9 +52,7 @@ async def app_token(scene: Scene) -> str:
 
 async def scopes(scene: Scene) -> str:
     headers = (await scene.bot.web.call("auth.test")).headers
-    granted = next(
-        (value for name, value in headers.items() if name.lower() == "x-oauth-scopes"), ""
-    )
+    granted = {name.lower(): value for name, value in headers.items()}.get("x-oauth-scopes", "")
     if missing := manifest.scopes() - {each.strip() for each in granted.split(",")}:
         raise UserError(
             f"the app lacks {', '.join(sorted(missing))}: add them on its OAuth & Permissions "
@@ -189,12 +187,14 @@ async def disk(scene: Scene) -> str:
 
 async def file_modes(scene: Scene) -> str:
     path = scene.settings.store.path
-    private = [path, *(Path(f"{path}{end}") for end in ("-wal", "-shm", ".files"))]
+    private = [datafile.beside(path, end) for end in (*datafile.ENDINGS, ".files")]
     private += [scene.settings.store.spool, paths.socket_file(scene.file)]
     if any(any(secrets_in(each.env)) for each in scene.settings.agents.values()):
         private.append(scene.file)
     exposed = [each for each in private if each.exists() and each.stat().st_mode & 0o077]
-    if exposed := exposed or [scene.file] * bool(scene.file.stat().st_mode & 0o002):
+    if not exposed and scene.file.stat().st_mode & 0o002:  # Anyone could add themselves to it.
+        exposed = [scene.file]
+    if exposed:
         names = shlex.join(map(str, exposed))
         raise UserError(f"other users can get at the bot's files: run chmod go= {names}")
     return "private to you"

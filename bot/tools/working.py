@@ -185,9 +185,15 @@ class Working:
         node = self._node(tx, caller, agent)
         if given.isolated and self.roster.lacks_git(agent, node):
             raise ToolError("`isolated` needs a git repository, and that folder is in none.")
-        place = caller.channel, notes.last_thread(tx, caller)
         order = workers.Commission(
-            given.task, agent, node, given.isolated, *place, caller, self.roster.mode(caller)
+            task=given.task,
+            agent=agent,
+            node=node,
+            isolated=given.isolated,
+            channel=caller.channel,
+            thread=notes.last_thread(tx, caller),
+            caller=caller,
+            ceiling=self.roster.mode(caller),
         )
         try:
             worker = workers.open_worker(tx, order, self.settings.workers)

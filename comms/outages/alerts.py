@@ -7,7 +7,7 @@ from ...queue import outages, watched
 from ...queue.outages import Failure
 from ...queue.store import Tx
 from ...queue.watched import Alert, Silence
-from ..body import code, counted
+from ..body import bullets, code, counted
 from ..policy import DAY, MINUTE
 from .rules import STORM_AFTER, silence_of
 
@@ -24,14 +24,10 @@ def receive(tx: Tx, alerts: Sequence[Alert], resolved_batch: str | None) -> None
         known = watched.alert(tx, alert.key)
         if known and known.resolved_at and tx.now - known.resolved_at < RETRY_WINDOW:
             continue  # A late copy of the news that it was firing.
-        firing = known and known.resolved_at is None
-        scope = (
-            known.scope
-            if known and firing
-            else alert.scope
-            if alert.resolved_at
-            else scopes.of(alert)
-        )
+        if known and known.resolved_at is None:
+            scope = known.scope  # It stays with its outage for as long as it fires.
+        else:
+            scope = alert.scope if alert.resolved_at else scopes.of(alert)
         watched.put_alert(tx, replace(alert, scope=scope, started_at=min(alert.started_at, tx.now)))
     if resolved_batch is not None:
         watched.resolve_batch(tx, resolved_batch)
@@ -51,7 +47,7 @@ class _Scopes:
             each.scope
             for each in current
             if tx.now - each.failed_at > STORM_WINDOW
-            or ("\n" in each.scope and each.acknowledged_by)
+            or (_is_storm(each.scope) and each.acknowledged_by)
         }
 
     def of(self, alert: Alert) -> str:
@@ -59,9 +55,8 @@ class _Scopes:
             return alert.scope
         silence = self._silence(alert.scope)
         alike = [scope for scope in self._recent if self._silence(scope) == silence]
-        storms = [scope for scope in alike if "\n" in scope]
-        if storms:
-            return storms[0]
+        if storm := next(filter(_is_storm, alike), None):
+            return storm
         title = f"A storm of {code(silence.pattern)} alerts" if silence else "A storm of alerts"
         scope = alert.scope if len(alike) < STORM_AFTER else f"{title}\n{self._now}"
         self._known.add(scope)
@@ -72,19 +67,21 @@ class _Scopes:
         return silence_of(scope, self._silences, "alert")
 
 
+def _is_storm(scope: str) -> bool:
+    """An alert's scope is its title. A storm's has a second line, its start, to tell it apart."""
+    return "\n" in scope
+
+
 def check(tx: Tx) -> Iterator[tuple[Failure, float]]:
     watched.resolve_unheard(tx, tx.now - UNHEARD_LIMIT)
     for firing in watched.firing(tx):
         lines = watched.firing_lines(tx, firing.scope, LINES_A_PAGE)
-        if more := firing.count - len(lines):
-            lines.append(f"and {more} more")
+        listing = bullets(lines, LINES_A_PAGE, total=firing.count)
         failure = Failure(
             cause="alert",
             scope=firing.scope,
             title=firing.scope.partition("\n")[0],
-            detail="\n".join(
-                [f"{counted(firing.count, 'alert')}:", *(f"- {line}" for line in lines)]
-            ),
+            detail=f"{counted(firing.count, 'alert')}:\n{listing}",
             cure="Reply under this page, and an agent will look into it.",
         )
         yield failure, firing.since

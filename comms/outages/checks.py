@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ...queue import decisions, desks, inbox, outages, outbox, watched
 from ...queue.outages import Failure
+from ...queue.outbox import Post
 from ...queue.store import Tx
 from .. import notes
 from ..body import code, counted
@@ -12,6 +13,7 @@ from ..policy import spoken
 from .rules import STORM_AFTER
 from .tracking import Outages
 
+MOST_LOOPS = 5
 MANY = ""  # The scope that a crowd of jobs share. No job has this name.
 
 
@@ -22,11 +24,29 @@ class Queue:
 
     def check(self, tx: Tx) -> Iterator[tuple[Failure, float]]:
         limit = self.outages.policy.stuck_after
+        failing = list(self.failing_loops().items())[:MOST_LOOPS]
+        lines = [f"{name} is failing: {notes.detail(why)}" for name, why in failing]
+        if messages := self._stuck_messages(tx, limit):
+            lines.append(f"{counted(messages, 'message')} not taken by an agent in {spoken(limit)}")
+        if posts := self._stuck_posts(tx, limit):
+            error = f": {notes.detail(posts[0].error)}" if posts[0].error else ""
+            lines.append(f"{counted(len(posts), 'post')} not sent in {spoken(limit)}{error}")
+        if lines:
+            failure = Failure(
+                cause="queue",
+                title="The queue is not draining",
+                detail="\n".join(f"- {line}" for line in lines),
+                cure="`status` shows what waits, and `!why` says what holds it. If every session "
+                "is busy, stop one or raise `sessions.max`. The bot's log has the rest.",
+            )
+            yield failure, tx.now
+
+    def _stuck_messages(self, tx: Tx, limit: float) -> int:
         # Behind a turn that the agent has taken, a decision or an outage, it is not stuck.
         working = {each.conversation_id for each in inbox.backlog(tx, "confirmed")}
         working |= decisions.blocked(tx)
         working |= {each.conversation_id for each in desks.all_attached(tx)}
-        messages = sum(
+        return sum(
             each.count
             for each in inbox.backlog(tx, "queued", "sent")
             if tx.now - each.oldest >= limit
@@ -34,26 +54,10 @@ class Queue:
             and each.conversation_id not in working
             and not self.outages.holding(tx, each.agent)
         )
+
+    def _stuck_posts(self, tx: Tx, limit: float) -> list[Post]:
         heads = outbox.heads(tx) if self.outages.fleet.leads(tx.now) else []
-        posts = [post for post in heads if tx.now - post.created_at >= limit]
-        lines = [
-            f"{name} is failing: {notes.detail(why)}" for name, why in self.failing_loops().items()
-        ][:5]
-        if messages:
-            lines.append(f"{counted(messages, 'message')} not taken by an agent in {spoken(limit)}")
-        if posts:
-            error = f": {notes.detail(posts[0].error)}" if posts[0].error else ""
-            lines.append(f"{counted(len(posts), 'post')} not sent in {spoken(limit)}{error}")
-        if lines:
-            cure = (
-                "`status` shows what waits, and `!why` says what holds it. If every session is "
-                "busy, stop one or raise `sessions.max`. The bot's log has the rest."
-            )
-            detail = "\n".join(f"- {line}" for line in lines)
-            yield (
-                Failure(cause="queue", title="The queue is not draining", detail=detail, cure=cure),
-                tx.now,
-            )
+        return [post for post in heads if tx.now - post.created_at >= limit]
 
 
 def beats(tx: Tx) -> Iterator[tuple[Failure, float]]:
@@ -74,9 +78,11 @@ def beats(tx: Tx) -> Iterator[tuple[Failure, float]]:
         yield failure, beat.due
     if crowd:
         names = ", ".join(code(beat.name) for beat in crowd[:20])
-        detail = f"{counted(len(crowd), 'job')}: {names}{', …' if crowd[20:] else ''}"
-        title, cure = "Many jobs missed their heartbeats", "See what they have in common."
-        yield (
-            Failure(cause="beat", scope=MANY, title=title, detail=detail, cure=cure),
-            min(beat.due for beat in crowd),
+        failure = Failure(
+            cause="beat",
+            scope=MANY,
+            title="Many jobs missed their heartbeats",
+            detail=f"{counted(len(crowd), 'job')}: {names}{', …' if crowd[20:] else ''}",
+            cure="See what they have in common.",
         )
+        yield failure, min(beat.due for beat in crowd)

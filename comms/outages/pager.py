@@ -38,8 +38,8 @@ class Pager:
                 times.append(outage.recovered_at + policy.healthy_spell)
             elif outage.cause not in rules.PROBED:
                 times.append(outage.since + policy.page_after)
-            elif outage.node != tx.node and (outage.node or not leads):
-                continue
+            elif not (outage.node == tx.node if outage.node else leads):
+                continue  # Each node probes its own, and the leader those that befall all.
             elif not needed:
                 self.outages.recover(tx, outage)  # Its agent has left the settings.
             elif outage.next_try_at <= tx.now:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...queue.outages import Outage
-from ..body import Body, Button, counted, literal, local_time
+from ..body import Body, Button, counted, literal, local_time, paragraphs
 from ..policy import spoken
 from .rules import PROBED
 
@@ -13,17 +13,15 @@ def page(outage: Outage, *, machine: str, held: int, oncall: tuple[str, ...]) ->
     if outage.recovered_at is not None:
         state = "✅ **Resolved:**" if outage.ended_at else "🟡 **Recovering:**"
         facts += [f"until {local_time(outage.recovered_at)}", outage.ref]
-        return Body(
-            _paragraphs(f"{state} {outage.title}", outage.detail), " · ".join(facts), oncall
-        )
-    facts += [
-        *_resets(outage),
-        *([f"{counted(held, _work(outage))} held"] if held else []),
-        outage.ref,
-    ]
+        text = paragraphs(f"{state} {outage.title}", outage.detail)
+        return Body(text, " · ".join(facts), oncall)
+    facts += _resets(outage)
+    if held:
+        facts.append(f"{counted(held, _work(outage))} held")
+    facts.append(outage.ref)
     who = outage.acknowledged_by
     taken = f"👀 Acknowledged by {literal(who)}." if who else ""
-    text = _paragraphs(f"🚨 **{outage.title}**", outage.detail, outage.cure, taken)
+    text = paragraphs(f"🚨 **{outage.title}**", outage.detail, outage.cure, taken)
     return Body(text, " · ".join(facts), oncall, tuple(buttons(outage)))
 
 
@@ -38,17 +36,15 @@ def buttons(outage: Outage) -> Iterator[Button]:
 
 
 def recovery(outage: Outage) -> Body:
-    return Body(
-        f"✅ **Recovered after {_lasted(outage)}.** It was: {outage.title}.{_resumed(outage)}",
-        outage.ref,
-    )
+    text = f"✅ **Recovered after {_lasted(outage)}.** It was: {outage.title}.{_resumed(outage)}"
+    return Body(text, outage.ref)
 
 
 def summary(outage: Outage, machine: str) -> Body:
     """In place of both page and recovery note, when it was over before the page could go out."""
     text = f"**Over already, after {_lasted(outage)}:** {outage.title}.{_resumed(outage)}"
     footer = f"On {machine} from {local_time(outage.since)} · {outage.ref}"
-    return Body(_paragraphs(text, outage.detail), footer)
+    return Body(paragraphs(text, outage.detail), footer)
 
 
 def held(outage: Outage) -> Body:
@@ -70,7 +66,3 @@ def _resumed(outage: Outage) -> str:
 
 def _work(outage: Outage) -> str:
     return "post" if outage.cause in ("slack", "token") else "message"
-
-
-def _paragraphs(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))

@@ -71,9 +71,10 @@ def excuse(outage: Outage, failing: Iterable[Outage], silences: Iterable[Silence
 def silence_of(title: str, silences: Iterable[Silence], *more: str) -> Silence | None:
     """The silence that covers a name in a title, where names are set as code, or one of `more`."""
     names = [name.lower() for name in (*more, *re.findall("`([^`]+)`", title))]
-    return next(
-        (s for s in silences if any(fnmatchcase(n, s.pattern.lower()) for n in names)), None
-    )
+    for silence in silences:
+        if any(fnmatchcase(name, silence.pattern.lower()) for name in names):
+            return silence
+    return None
 
 
 def escalates(
@@ -91,5 +92,5 @@ def next_try(outage: Outage, now: float, policy: OutagePolicy) -> float:
     if outage.until is not None and outage.until > now:
         return outage.until
     retry_at = now + backoff(outage.failures + 1, 1.0, policy.probe_every)
-    page_at = outage.since + policy.page_after  # Look just then: the page is not late, nor false.
+    page_at = outage.since + policy.page_after  # A probe just then keeps the page on time.
     return min(retry_at, page_at) if page_at > now else retry_at

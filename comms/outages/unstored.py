@@ -98,9 +98,8 @@ class UnstoredPage:
                 part = replace(part, ref=await destination.find(post, part))
                 searching = False
             if not part.ref and now >= part.lease_until and not destination.reserve(post):
-                part = replace(
-                    part, state="sending", sent_at=now, lease_until=now + self._policy.lease
-                )
+                lease_until = now + self._policy.lease
+                part = replace(part, state="sending", sent_at=now, lease_until=lease_until)
                 part = replace(part, ref=await destination.send(post, part))
         except CallFailed as failure:
             log.warning("cannot page %s: %s", channel, failure)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from ...queue import facts, inbox, outages, outbox, watched
-from ...queue.outages import Failure
+from ...queue.outages import Failure, Outage
 from ...queue.store import Store, StoreError, Tx
 from .. import notes
 from ..body import Body, counted, local_time
@@ -100,17 +100,19 @@ class Vigil:
             facts.put(tx, "away", [last, tx.now])
         flapping = outages.find(tx, "store", "")
         cut_off = [each for each in self._pager.outages.holding(tx, SLACK) if each.page_id]
+        escalated = all(_escalated(tx, each) for each in cut_off)
         return _Known(
             oncall=self._pager.oncall(tx),
             paged=bool(flapping and flapping.page_id),
             failed_for=(flapping.recovered_at or tx.now) - flapping.since if flapping else 0.0,
             marker=facts.put_once(tx, NEXT_MARKER, uuid4().hex),
-            can_page=self._fleet.leader(tx.now) is not None
-            and all(
-                each.escalation_id and outbox.get(tx, each.escalation_id).state == "posted"
-                for each in cut_off
-            ),
+            can_page=self._fleet.leader(tx.now) is not None and escalated,
         )
+
+
+def _escalated(tx: Tx, outage: Outage) -> bool:
+    post_id = outage.escalation_id
+    return post_id is not None and outbox.get(tx, post_id).state == "posted"
 
 
 def caught_up(tx: Tx, began: float) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from wakeline.agents.session import Trouble
 from wakeline.bot.commands.brief import last_due
-from wakeline.comms.feed import verdict
+from wakeline.comms.feed import ruling
 from wakeline.comms.policy import DAY, FeedPolicy
 from wakeline.queue import ledger
 from wakeline.queue.ledger import Entry
@@ -42,9 +42,9 @@ async def after(desk, seconds):
         pytest.param("question", None, True, "moot", id="already answered"),
     ],
 )
-def test_verdict(kind, last, overtaken, expected):
+def test_ruling(kind, last, overtaken, expected):
     entry = Entry(id=1, at=1000, kind=kind, text="same")
-    assert verdict(entry, last, overtaken=overtaken, now=1000, policy=FeedPolicy()) == expected
+    assert ruling(entry, last, overtaken=overtaken, now=1000, policy=FeedPolicy()) == expected
 
 
 @pytest.mark.parametrize(("now", "day"), [("2027-03-02 08:59", 1), ("2027-03-02 09:00", 2)])
