@@ -46,7 +46,7 @@ from .paths import UserError
 
 SQLITE, POSTGRESQL = "sqlite:///", "postgresql://"
 TERMINALS = ("tmux", "cmux")  # A spare would be an empty window.
-
+AGENT_NAME = r"(?!(all|desk|c\d+)$)[a-z][a-z0-9_-]{0,254}"
 
 _POSTGRESQL_URL = rf"{POSTGRESQL}([^@/?#\[\]]*@)?(\[[\w:]+\]|[\w.%-]*)(:\d+)?(/[^@#?]*)?(\?[^#]*)?"
 
@@ -100,11 +100,13 @@ def _address(value: str) -> str:
 
 def _command(words: list[str], info: ValidationInfo) -> list[str]:
     """As in a shell, a program without a slash is looked for on the PATH."""
-    run_together = any(" " in word.partition("/")[0] for word in words[:1])
-    if "" in words[:1] or run_together or any("\0" in word for word in words):
+    if not words:
+        return words
+    program, *arguments = words
+    run_together = " " in program.partition("/")[0]
+    if not program or run_together or any("\0" in word for word in words):
         raise ValueError('name a program and its arguments, as in ["gemini", "--acp"]')
-    program = [str(_located(Path(word), info)) if "/" in word else word for word in words[:1]]
-    return program + words[1:]
+    return [str(_located(Path(program), info)) if "/" in program else program, *arguments]
 
 
 def _store_url(written: str, info: ValidationInfo) -> str:
@@ -134,11 +136,16 @@ SlashCommand = Annotated[str, _shaped(r"/[\w-]{1,31}", 'is not a slash command l
 AgentName = Annotated[
     str,
     _shaped(
-        r"(?!(all|desk|c\d+)$)[a-z][a-z0-9_-]{0,254}",
+        AGENT_NAME,
         "cannot name an agent: use lower-case letters, digits, - and _, "
         'and not "all", "desk" or "c12"',
     ),
 ]
+MemberOrGroup = Annotated[str, _shaped(r"[UWS][A-Z0-9]+", "is not the id of a member or a group")]
+NodeName = Annotated[str, _shaped(r"[a-z][a-z0-9_.-]{0,39}", 'is not a name like "build-1"')]
+PresetName = Annotated[str, _shaped("|".join(PRESETS), f"is not one of {', '.join(PRESETS)}")]
+Url = Annotated[str, _shaped(r"https?://\S+", "is not a URL")]
+Command = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_command)]
 Address = Annotated[str, AfterValidator(_address)]
 Located = Annotated[Path, AfterValidator(_located)]
 
@@ -147,9 +154,7 @@ class SlackSettings(Section):
     allow: Annotated[list[Member], BeforeValidator(_listed)]
     oncall_channel: Channel | None = None
     feed_channel: Channel | None = None
-    oncall: (
-        Annotated[str, _shaped(r"[UWS][A-Z0-9]+", "is not the id of a member or a group")] | None
-    ) = None
+    oncall: MemberOrGroup | None = None
     command: SlashCommand = "/wakeline"
     status_command: SlashCommand = "/agentstatus"
     wake_command: SlashCommand = "/wake"
@@ -190,9 +195,7 @@ class StoreSettings(Section):
 
 
 class NodeSettings(Section):
-    name: (
-        Annotated[str, _shaped(r"[a-z][a-z0-9_.-]{0,39}", 'is not a name like "build-1"')] | None
-    ) = None
+    name: NodeName | None = None
     owner: Member | None = None
     sleeps: bool = False
     lease: Annotated[Interval, Field(ge=1)] = 8.0
@@ -212,20 +215,14 @@ class ServiceSettings(Section):
 
 
 class PagerDutySettings(Section):
-    url: Annotated[str, _shaped(r"https?://\S+", "is not a URL")] = (
-        "https://events.pagerduty.com/v2/enqueue"
-    )
+    url: Url = "https://events.pagerduty.com/v2/enqueue"
     ack_within: Delay = 15 * MINUTE
 
 
 class AgentSettings(Section):
     kind: Literal["claude", "acp", "tmux", "cmux"] = "claude"
-    preset: (
-        Annotated[str, _shaped("|".join(PRESETS), f"is not one of {', '.join(PRESETS)}")] | None
-    ) = None
-    command: Annotated[list[str], BeforeValidator(_listed), AfterValidator(_command)] = Field(
-        default_factory=list
-    )
+    preset: PresetName | None = None
+    command: Command = Field(default_factory=list)
     cwd: Annotated[Located, BeforeValidator(_filled), AfterValidator(_folder)]
     model: str | None = None
     permission_mode: Annotated[

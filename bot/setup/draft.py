@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from ..settings import AGENT_NAME
+
 
 def settings(
     member: str, oncall: str, folders: Sequence[Path], kinds: Sequence[str], mode: str, store: str
@@ -59,7 +61,7 @@ def short(path: Path) -> str:
 
 def _name(wanted: str, taken: Sequence[str]) -> str:
     name = re.sub(r"[^a-z0-9_]+", "-", wanted.lower()).strip("-")
-    if not re.fullmatch(r"(?!(all|c\d+)$)[a-z].*", name):
+    if not re.fullmatch(AGENT_NAME, name):
         name = f"agent-{name}".rstrip("-")
     choices = (name, *(f"{name}-{number}" for number in range(2, len(taken) + 2)))
     return next(each for each in choices if each not in taken)

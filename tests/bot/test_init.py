@@ -35,11 +35,12 @@ def init(rig, file, monkeypatch):
 
 
 async def test_flags_write_private_files_that_load(rig, file, init):
-    folders = [rig.folder / name for name in ('My "Shop" é', "a/api", "b/api", "c12", "商店")]
+    names = ('My "Shop" é', "a/api", "b/api", "c12", "desk", "商店")
+    folders = [rig.folder / name for name in names]
     for folder in folders:
         folder.mkdir(parents=True)
     settings = await init(repos=[*map(str, folders)], oncall_channel=ONCALL, mode="accept-edits")
-    assert list(settings.agents) == ["my-shop", "api", "api-2", "agent-c12", "agent"]
+    assert list(settings.agents) == ["my-shop", "api", "api-2", "agent-c12", "agent-desk", "agent"]
     assert [each.cwd for each in settings.agents.values()] == folders
     assert settings.agents["api"].permission_mode == "acceptEdits"
     assert (settings.slack.allow, settings.slack.oncall_channel) == ([YOU], "#oncall")
