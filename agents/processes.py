@@ -45,7 +45,7 @@ class Process:
 
 
 class Local:
-    """The part of an Agent that any has whose sessions are processes on this machine."""
+    """What all agents share whose sessions are processes on this machine."""
 
     host = ""
 
@@ -63,7 +63,7 @@ class Local:
 
 
 class Piped:
-    """The part of a Session that any has which only the bot can speak to, through its pipes."""
+    """What all sessions share that only the bot can speak to, through their pipes."""
 
     process: Process
     kept = False
@@ -101,10 +101,12 @@ async def clear(*markers: str) -> None:
 
 async def end(process: Process) -> None:
     """Kill this process alone."""
+
+    def find() -> list[psutil.Process]:
+        return [psutil.Process(process.pid)] if _look(process) == "alive" else []
+
     with suppress(psutil.Error):
-        await asyncio.to_thread(
-            _kill_all, lambda: [psutil.Process(process.pid)] if _look(process) == "alive" else []
-        )
+        await asyncio.to_thread(_kill_all, find)
 
 
 def _kill_all(find: Callable[[], list[psutil.Process]]) -> None:

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import psutil
 
 from .processes import Process, marked
+from .wording import clipped, one_line
+
+LONGEST_COMMAND = 200
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,8 @@ def _of(marker: str) -> list[Sighting]:
     pids, seen = {each.pid for each in family}, []
     for each in family:
         with suppress(psutil.Error):
-            command = (
-                " ".join(" ".join(each.cmdline()).split())[:200].encode(errors="replace").decode()
-            )
+            command = clipped(one_line(" ".join(each.cmdline())), LONGEST_COMMAND)
+            command = command.encode(errors="replace").decode()  # It need not be UTF-8.
             age, cpu = time.time() - each.create_time(), sum(each.cpu_times()[:4])
             seen.append(Sighting(Process.of(each.pid), command, age, cpu, each.ppid() not in pids))
     return sorted(seen, key=lambda each: (each.process.started, not each.detached))

@@ -1,12 +1,12 @@
 """What a post says, free of any destination's types."""
 
 import re
-import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_WORD = string.ascii_letters + string.digits + string.punctuation
+from ..agents.wording import clipped as clipped
+from ..agents.wording import one_line as one_line
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,6 @@ class Body:
         buttons = tuple(Button(**button) for button in stored["buttons"])
         pings = tuple(stored["pings"])
         return cls(stored["text"], stored["footer"], pings, buttons, stored["file"])
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.split())
 
 
 def paragraphs(*texts: str) -> str:
@@ -70,15 +66,6 @@ def fenced(text: str, language: str) -> str:
 def literal(text: str) -> str:
     """Someone else's words as one line of Markdown text."""
     return re.sub(r"[\\`*_\[\]~|]", r"\\\g<0>", one_line(text))
-
-
-def clipped(text: str, length: int) -> str:
-    """Cut between words where that can be done, for half a secret can no longer be masked."""
-    if len(text) <= length:
-        return text
-    kept = text[:length]
-    whole = kept.rstrip(_WORD)
-    return (whole[: length - 1] if whole.strip() else kept[:-1]).rstrip() + "…"
 
 
 def local_time(time: float) -> str:

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 NOT_SHIPPED = {"bench", "build", "dist", "docs", "tests"}
 MAY_IMPORT = {
     "bot": ("agents", "comms", "queue"),
-    "comms": ("agents.session", "agents.processes", "agents.sightings", "queue"),
+    "comms": ("agents.session", "agents.processes", "agents.sightings", "agents.wording", "queue"),
     "agents": (),
     "queue": (),
     "sandbox": (),

@@ -14,16 +14,7 @@ from acp import PROTOCOL_VERSION, RequestError
 from .. import probing
 from ..presets import Preset
 from ..processes import Local
-from ..session import (
-    Host,
-    MemoryLost,
-    Profile,
-    Receipt,
-    Record,
-    Session,
-    StartFailed,
-    Trouble,
-)
+from ..session import Host, MemoryLost, Profile, Receipt, Record, Session, StartFailed, Trouble
 from .child import MALFORMED, Child, Json
 from .launch import Launch, words
 from .options import NotOffered, Options
@@ -141,9 +132,8 @@ class AcpAgent(Local):
                 text = words(error)
                 return self._launch.trouble(text, error.code) or self._launch.cannot_start(text)
             case NotOffered():
-                return Trouble(
-                    "spawn", str(error), "Change the agent's settings, and restart wakeline."
-                )
+                cure = "Change the agent's settings, and restart wakeline."
+                return Trouble("spawn", str(error), cure)
             case ConnectionError() | psutil.NoSuchProcess():
                 return self._launch.cannot_start(child.explain())
         return None

@@ -11,6 +11,7 @@ from uuid import uuid4
 from ..presets import fits
 from ..session import Asked, Verdict, command_rule
 from ..unified import unified
+from ..wording import clipped, one_line
 from .child import Json
 from .launch import Launch
 
@@ -65,19 +66,13 @@ class Call:
 
     def ruling(self, mode: str) -> Verdict | None:
         """The verdict that needs nobody, if there is one."""
-        profile, paths = self._launch.profile, self._paths
-        if any(_within(path, each) for path in paths for each in profile.private) and not (
-            self._reads_attachments
-        ):
-            return Verdict(False, "Those are wakeline's own files.")
-        if mode == "bypassPermissions" or self._reads_attachments:
+        paths, private = self._paths, self._launch.profile.private
+        if self._reads_attachments:
             return Verdict(True)
-        if (
-            mode in ("acceptEdits", "auto")
-            and self._kind == "edit"
-            and paths
-            and all(map(self._plain, paths))
-        ):
+        if any(_within(path, each) for path in paths for each in private):
+            return Verdict(False, "Those are wakeline's own files.")
+        plain_edit = self._kind == "edit" and paths and all(map(self._plain, paths))
+        if mode == "bypassPermissions" or (plain_edit and mode in ("acceptEdits", "auto")):
             return Verdict(True)
         if mode == "dontAsk":
             return Verdict(False, "Nobody is asked for permission in this mode.")
@@ -128,19 +123,14 @@ class Call:
     def _circumstances(self) -> list[str]:
         """What else bears on a command, such as another folder or a host to be let through to."""
         usual = [("cwd", str(self._cwd)), ("cwd", str(self._launch.profile.cwd))]
-        others = [
-            each for each in self._input.items() if each[0] != "command" and each not in usual
-        ]
-        notes = [*(f"{key}: {value}" for key, value in others), *self._texts]
+        unusual = (each for each in self._input.items() if each not in usual)
+        notes = [*(f"{key}: {value}" for key, value in unusual if key != "command"), *self._texts]
         return "\n".join(notes).splitlines()
 
     @property
     def _subject(self) -> str:
         names = ", ".join(map(self._name, self._paths)) if self._kind in ("read", "edit") else ""
-        subject = " ".join((self._command or names or self._title).split())
-        return (
-            subject if len(subject) <= _LONGEST_SUBJECT else subject[: _LONGEST_SUBJECT - 1] + "…"
-        )
+        return clipped(one_line(self._command or names or self._title), _LONGEST_SUBJECT)
 
     @property
     def _texts(self) -> list[str]:
@@ -154,19 +144,18 @@ class Call:
     @property
     def _reads_attachments(self) -> bool:
         folder, paths = self._launch.profile.attachments, self._paths
-        return bool(
-            folder and paths and not self.changes and all(_within(p, folder) for p in paths)
-        )
+        if self.changes or not (folder and paths):
+            return False
+        return all(_within(path, folder) for path in paths)
 
     def _parts(self, kind: str) -> list[Json]:
         return [each for each in self._said.get("content", ()) if each["type"] == kind]
 
     def _plain(self, path: Path) -> bool:
         """Hidden files are left out: they hold git's hooks and the agent's own permissions."""
-        inside = path.is_relative_to(self._cwd)
-        return inside and not any(
-            part.startswith(".") for part in path.relative_to(self._cwd).parts
-        )
+        if not path.is_relative_to(self._cwd):
+            return False
+        return not any(part.startswith(".") for part in path.relative_to(self._cwd).parts)
 
     def _name(self, path: Path) -> str:
         return str(path.relative_to(self._cwd) if path.is_relative_to(self._cwd) else path)

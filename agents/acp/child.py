@@ -14,6 +14,7 @@ from acp import RequestError
 from acp.connection import Connection
 
 from ..processes import MARKER, clear
+from ..wording import ending
 
 Json = dict[str, Any]
 
@@ -107,9 +108,8 @@ class Child(asyncio.SubprocessProtocol):
 
     def explain(self) -> str:
         """How it ended, and then the last of what it wrote outside the protocol."""
-        code = self._pipes.get_returncode() or 0
-        how = f"was killed by signal {-code}." if code < 0 else f"exited with code {code}."
-        return "\n".join([f"{self._name} {self._fault or how}", *self._noise])
+        how = self._fault or ending(self._pipes.get_returncode())
+        return "\n".join([f"{self._name} {how}", *self._noise])
 
     async def send(self, message: Json) -> None:
         """The frame is buffered whole, so a process that does not read holds nobody up."""

@@ -13,6 +13,7 @@ from acp import RequestError
 from .. import bridge
 from ..presets import Preset
 from ..session import Cause, Profile, Result, Trouble
+from ..wording import ACCOUNT_CURES
 from .child import Json
 from .resets import resets_at
 
@@ -91,22 +92,15 @@ class Launch:
         return Result(deliveries, "failed", text, trouble=self.trouble(text, code))
 
     def _cure(self, cause: Cause) -> str:
-        match cause:
-            case "login" if key := next(filter(self.env.get, self.preset.keys), None):
-                return (
-                    f"{self.preset.login} {_WHERE}; or, if it logs in by `{key}`, "
-                    "replace that with one that is valid and restart wakeline."
-                )
-            case "login":
-                return f"{self.preset.login} {_WHERE}."
-            case "limit":
-                return "Wait for the limit to reset, or raise it in the account's settings."
-            case "credit":
-                return "Add credit, or settle the bill, in the account's billing settings."
-            case _:
-                return (
-                    f"Check the agent's `model`, its provider's status, and the network {_WHERE}."
-                )
+        if cause != "login":
+            general = f"Check the agent's `model`, its provider's status, and the network {_WHERE}."
+            return ACCOUNT_CURES.get(cause, general)
+        if key := next(filter(self.env.get, self.preset.keys), None):
+            return (
+                f"{self.preset.login} {_WHERE}; or, if it logs in by `{key}`, "
+                "replace that with one that is valid and restart wakeline."
+            )
+        return f"{self.preset.login} {_WHERE}."
 
 
 def words(error: RequestError) -> str:

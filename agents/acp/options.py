@@ -23,22 +23,32 @@ class _Option:
     offered: list[str]
 
 
+def _config_option(option: Json) -> _Option:
+    """Its choices may come in groups."""
+    choices = [each for group in option["options"] for each in group.get("options", [group])]
+    return _Option(
+        method="session/set_config_option",
+        key="value",
+        params={"configId": option["id"]},
+        current=option["currentValue"],
+        offered=[each["value"] for each in choices],
+    )
+
+
 class Options:
     def __init__(self, child: Child, preset: Preset, opened: Json) -> None:
         self._child = child
         self._preset = preset
         self.memory: str = opened["sessionId"]
         self._options: dict[str, _Option] = {}
-        for name, every, id_key in (
-            ("mode", "availableModes", "id"),
-            ("model", "availableModels", "modelId"),
-        ):
-            if state := opened.get(f"{name}s"):
-                current = state[f"current{name.title()}Id"]
-                offered = [each[id_key] for each in state[every]]
-                self._options[name] = _Option(
-                    f"session/set_{name}", f"{name}Id", {}, current, offered
-                )
+        if modes := opened.get("modes"):
+            offered = [each["id"] for each in modes["availableModes"]]
+            current = modes["currentModeId"]
+            self._options["mode"] = _Option("session/set_mode", "modeId", {}, current, offered)
+        if models := opened.get("models"):
+            offered = [each["modelId"] for each in models["availableModels"]]
+            current = models["currentModelId"]
+            self._options["model"] = _Option("session/set_model", "modelId", {}, current, offered)
         self.hear(opened)
         self._usual_model = self._options["model"].current if "model" in self._options else None
 
@@ -46,24 +56,13 @@ class Options:
         """Follow a change by the agent, as when a plan is approved. Returns it in standard form."""
         match update, self._preset.mode_notice:
             case {"content": {"text": str(text)}}, str(notice) if text.startswith(notice):
-                update = {
-                    "sessionUpdate": "current_mode_update",
-                    "currentModeId": text[len(notice) :],
-                }
+                mode = text.removeprefix(notice)
+                update = {"sessionUpdate": "current_mode_update", "currentModeId": mode}
         if "currentModeId" in update and "mode" in self._options:
             self._options["mode"].current = update["currentModeId"]
         for option in reversed(update.get("configOptions") or []):  # The first of a kind counts.
             if option.get("category") in ("mode", "model") and option.get("type") != "boolean":
-                values = [
-                    v["value"] for each in option["options"] for v in each.get("options", [each])
-                ]
-                self._options[option["category"]] = _Option(
-                    "session/set_config_option",
-                    "value",
-                    {"configId": option["id"]},
-                    option["currentValue"],
-                    values,
-                )
+                self._options[option["category"]] = _config_option(option)
         return update
 
     async def apply(self, mode: str, model: str | None) -> None:

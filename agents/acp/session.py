@@ -10,7 +10,7 @@ from dataclasses import replace
 from acp import RequestError
 
 from ..processes import Piped, Process
-from ..session import Event, Exited, Host, Idle, Prompt, Result, Step, Taken, Verdict
+from ..session import Event, Exited, Host, Idle, Image, Prompt, Result, Step, Taken, Verdict
 from .child import MALFORMED, Child, Json
 from .launch import Launch, words
 from .options import NotOffered, Options
@@ -72,14 +72,7 @@ class AcpSession(Piped):
     async def send(self, delivery: str, prompt: Prompt) -> None:
         blocks = [_text(prompt.text)]
         if self._images:
-            blocks += [
-                {
-                    "type": "image",
-                    "mimeType": each.media_type,
-                    "data": b64encode(each.data).decode(),
-                }
-                for each in prompt.images
-            ]
+            blocks += map(_image, prompt.images)
         elif prompt.images:
             blocks.append(_text("\n\n(The images that came with this cannot be shown to you.)"))
         preamble = "" if self._instructed else f"{self._instructions}\n\n"
@@ -246,3 +239,7 @@ class AcpSession(Piped):
 
 def _text(text: str) -> Json:
     return {"type": "text", "text": text}
+
+
+def _image(image: Image) -> Json:
+    return {"type": "image", "mimeType": image.media_type, "data": b64encode(image.data).decode()}

@@ -10,15 +10,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from .. import probing
 from ..processes import Local
-from ..session import (
-    Host,
-    MemoryLost,
-    Profile,
-    Record,
-    Session,
-    StartFailed,
-    Trouble,
-)
+from ..session import Host, MemoryLost, Profile, Record, Session, StartFailed, Trouble
 from .child import Child
 from .errors import BAD_MEMORY, cannot_reach, cannot_start
 from .gate import Gate

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from ..session import Asked, Profile, Question, Verdict, command_rule
 from .diffs import diff
 from .setup import config_dir
-from .turn import Json, one_line
+from .turn import Json, short_line
 
 # Any other tool, known or not, is taken to change something.
 HARMLESS = (
@@ -62,7 +62,7 @@ def doing(tool: str, arguments: Json) -> str:
             words = "Asking a question"
         case _:
             words = f"Using {tool}"
-    return one_line(words)
+    return short_line(words)
 
 
 def describe(asked: str, tool: str, arguments: Json, folder: Path, profile: Profile) -> Asked:

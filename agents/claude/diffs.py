@@ -21,9 +21,8 @@ def diff(path: Path, name: Path, change: Json, private: tuple[Path, ...]) -> str
     after = _changed(before, change)
     if after is None or len(after) > _LARGEST:
         return None
-    lines = unified(
-        _lines(before), _lines(after), str("a" / name) if exists else "/dev/null", str("b" / name)
-    )
+    old_name = str("a" / name) if exists else "/dev/null"
+    lines = unified(_lines(before), _lines(after), old_name, str("b" / name))
     ended = (x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
     return "".join(ended).removesuffix("\n") or None
 

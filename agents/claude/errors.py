@@ -7,6 +7,7 @@ from datetime import datetime
 from http import HTTPStatus
 
 from ..session import Cause, Profile, Trouble
+from ..wording import ACCOUNT_CURES
 from .setup import BUNDLED, KEYS, environment
 
 BAD_MEMORY = re.compile("No conversation found|Failed to resume session")
@@ -60,15 +61,9 @@ class ApiError:
             return "Set the agent's `model` to one that this account can use, and restart wakeline."
         if self.kind == "cloud_credential_error":
             return "Renew the cloud provider's credentials on the machine that runs wakeline."
-        match cause:
-            case "login":
-                return _login_cure(profile)
-            case "limit":
-                return "Wait for the limit to reset, or raise it in the account's settings."
-            case "credit":
-                return "Add credit, or settle the bill, in the account's billing settings."
-            case _:
-                return _CHECK_SERVICE
+        if cause == "login":
+            return _login_cure(profile)
+        return ACCOUNT_CURES.get(cause, _CHECK_SERVICE)
 
 
 def cannot_reach(detail: str) -> Trouble:

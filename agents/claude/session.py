@@ -10,6 +10,7 @@ from claude_agent_sdk import ProcessError
 
 from ..processes import Piped
 from ..session import Event, Exited, Image, Profile, Prompt, Taken, Verdict
+from ..wording import ending
 from .child import Child
 from .gate import Gate
 from .setup import environment
@@ -113,9 +114,8 @@ class ClaudeSession(Piped):
     async def _usual_model(self) -> str | None:
         """The user's own choice, which Claude Code passes over when told to go back to none."""
         sources = (await self._child.control("get_settings"))["sources"]
-        chosen = (
-            x["settings"].get("model") for x in sources[::-1] if x["source"] != "flagSettings"
-        )
+        theirs = [each for each in reversed(sources) if each["source"] != "flagSettings"]
+        chosen = (each["settings"].get("model") for each in theirs)
         return environment(self._profile).get("ANTHROPIC_MODEL") or next(filter(None, chosen), None)
 
     async def _write(self, delivery: str, content: str | list[Json], **manner: object) -> None:
@@ -156,9 +156,8 @@ class ClaudeSession(Piped):
             self._reading.cancel()
             self._gate.withdraw()
             await self._child.stop()
-        code = self._child.exit_code or 0
-        how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-        self.listener(Exited(self._complaint or self._child.explain(f"Claude Code {how}.")))
+        how = self._child.explain(f"Claude Code {ending(self._child.exit_code)}")
+        self.listener(Exited(self._complaint or how))
 
 
 def _image(image: Image) -> Json:

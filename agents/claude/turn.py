@@ -7,6 +7,7 @@ import json
 from typing import Any
 
 from ..session import Profile, Result
+from ..wording import clipped, one_line
 from .errors import ApiError
 
 Json = dict[str, Any]
@@ -43,7 +44,7 @@ class Turn:
 
     def deny(self, tool: str, arguments: Json) -> None:
         subject = next((arguments[key] for key in _SUBJECTS if key in arguments), None)
-        line = one_line(str(subject or json.dumps(arguments, ensure_ascii=False)))
+        line = short_line(str(subject or json.dumps(arguments, ensure_ascii=False)))
         self._denied[f"{tool}: {line}"] = None
 
     def result(self, deliveries: frozenset[str], *, own_model: bool) -> Result:
@@ -56,10 +57,9 @@ class Turn:
         if own_model and self.error.kind == "model_not_found":
             return Result(deliveries, "refused", self.error.text, denied)
         trouble = self.error.trouble(self._profile)
-        refused = self.error.final and not trouble
-        return Result(
-            deliveries, "refused" if refused else "failed", self.error.text, denied, trouble
-        )
+        if self.error.final and not trouble:
+            return Result(deliveries, "refused", self.error.text, denied)
+        return Result(deliveries, "failed", self.error.text, denied, trouble)
 
     def _answer(self) -> str:
         return self._earlier + "\n\n".join(self._latest)
@@ -74,9 +74,8 @@ def compaction(deliveries: frozenset[str], error: str | None) -> Result:
     return Result(deliveries, "overflowed" if "context limit" in error else "failed", error)
 
 
-def one_line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
+def short_line(text: str) -> str:
+    return clipped(one_line(text), _LONGEST_LINE)
 
 
 def blocks(row: Json, kind: str) -> list[Json]:
