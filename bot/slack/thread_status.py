@@ -52,13 +52,14 @@ class ThreadStatus:
     async def _show(self, thread: Thread, text: str) -> None:
         channel, ts = thread
         with suppress(CallFailed):
-            await self._web.call(METHOD, channel_id=channel, thread_ts=ts, status=self._mask(text))
+            status = escape(self._mask(text))  # In that order, or an escape could hide a secret.
+            await self._web.call(METHOD, channel_id=channel, thread_ts=ts, status=status)
 
 
 def _doing(tx: Tx) -> dict[Thread, str]:
     found = {}
     for turn in turns.all_open(tx):
         if turn.thread and not turn.quiet and tx.now - turn.started_at >= LINGER:
-            step = escape(progress.doing(tx, turn))
+            step = progress.doing(tx, turn)
             found[conversations.get(tx, turn.conversation_id).channel, turn.thread] = f"· {step}…"
     return found
