@@ -4,12 +4,11 @@ What other systems call is also on TCP, if the settings say so, and there only w
 """
 
 import hmac
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
-from uuid import uuid4
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -20,10 +19,9 @@ from ..comms import workers
 from ..comms.body import code
 from ..comms.policy import Interval, spoken
 from ..queue import ledger, watched
-from ..queue.inbox import Arrival
 from ..queue.store import Store, StoreError, Tx
 from . import alertmanager, routing
-from .commands.ask import Ask, Commands, Reply
+from .commands.ask import Ask, Commands, Reply, said_now
 from .commands.attaching import Attach, attach
 from .masking import Mask
 from .observing.metrics import Metrics
@@ -99,9 +97,7 @@ class Api:
     async def on_socket(self, path: Path) -> AsyncIterator[None]:
         app = web.Application(client_max_size=LARGEST_REQUEST)
         app.add_routes([*self._public, *self._private])
-        async with _serving(
-            app, lambda runner: web.UnixSite(runner, path), f"{path}", "WAKELINE_SOCKET"
-        ):
+        async with _serving(app, partial(web.UnixSite, path=path), str(path), "WAKELINE_SOCKET"):
             path.chmod(0o600)
             try:
                 yield
@@ -122,12 +118,8 @@ class Api:
         app = web.Application(client_max_size=LARGEST_REQUEST, middlewares=[guard])
         app.add_routes(self._public)
         host, _, port = address.rpartition(":")
-        async with _serving(
-            app,
-            lambda runner: web.TCPSite(runner, host.strip("[]"), int(port)),
-            address,
-            "api.listen",
-        ):
+        site = partial(web.TCPSite, host=host.strip("[]"), port=int(port))
+        async with _serving(app, site, address, "api.listen"):
             yield
 
     def _route(
@@ -157,14 +149,7 @@ class Api:
 
     def _obey(self, tx: Tx, command: Command) -> Reply:
         """Whoever can open the socket runs the bot, and speaks as the first person in their DM."""
-        said = Arrival(
-            key=f"command:{uuid4().hex}",
-            channel=self._team.home,
-            thread="",
-            author=self._team.first_person,
-            text=escape(command.argument),
-            written_at=time.time(),
-        )
+        said = said_now(self._team.first_person, escape(command.argument), self._team.home)
         here = routing.place(tx, said.channel, "", said.written_at).conversation
         return self._commands.run(tx, Ask(command.verb, said, here, anywhere=True))
 
@@ -232,10 +217,9 @@ def _notify(tx: Tx, news: News) -> Reply:
 def _beat(tx: Tx, beat: Heartbeat) -> Reply:
     name = code(beat.name)
     if beat.off:
-        known = watched.remove_beat(tx, beat.name)
-        return Reply(
-            f"No longer watching {name}." if known else f"{name} is not watched.", ok=known
-        )
+        if watched.remove_beat(tx, beat.name):
+            return Reply(f"No longer watching {name}.")
+        return Reply(f"{name} is not watched.", ok=False)
     before = (each.every for each in watched.all_beats(tx) if each.name == beat.name)
     if not (every := beat.every or next(before, None)):
         return Reply(f"Say how often {name} beats, as in `--every 5m`.", ok=False)

@@ -75,12 +75,10 @@ def copy(
     settings = load(settings_file := paths.settings_file(config))
     if not (settings.store.shared and (node := settings.node.name)):
         raise UserError("there is nowhere to copy to: set store.url to PostgreSQL, and node.name")
-    place = secrets.for_settings(settings_file, settings, secrets.from_environment()).store(
-        settings
-    )
+    own = secrets.for_settings(settings_file, settings, secrets.from_environment())
     source = file or settings.store.path
     try:
-        with open_store(place, node) as target, working(f"Copying {source}"):
+        with open_store(own.store(settings), node) as target, working(f"Copying {source}"):
             counts = asyncio.run(target.run(copying.copy, source))
     except StoreError as error:
         raise UserError(str(error)) from error

@@ -72,9 +72,9 @@ class Secrets:
         url, password = settings.store.url, self.values.get("WAKELINE_STORE_PASSWORD")
         if not settings.store.shared:
             return settings.store.path
-        return (
-            f"{url}{'&' if '?' in url else '?'}password={quote(password, '')}" if password else url
-        )
+        if not password:
+            return url
+        return f"{url}{'&' if '?' in url else '?'}password={quote(password, '')}"
 
     def check_for(self, settings: Settings) -> None:
         """Raises UserError if one that these settings use will not do."""
@@ -106,7 +106,9 @@ def read(
     if file.exists():
         _guard(file, workspaces)
     values = {**written_in(file), **given}
-    for name, (prefix, page) in TOKENS.items() if alone or values.keys() & TOKENS.keys() else ():
+    if not alone and values.keys().isdisjoint(TOKENS):
+        return Secrets(values)
+    for name, (prefix, page) in TOKENS.items():
         if problem := wrong_with(name, values.get(name, "")):
             token = f"the {prefix}… token from your Slack app's {page} page"
             if name in given:
@@ -149,8 +151,8 @@ def written_in(file: Path) -> dict[str, str]:
 def _instead_of(name: str | None, value: str | None) -> str:
     if not name or value is None:  # It is not quoted, because it may itself be a secret.
         return "write it as NAME=value, and close any quotes"
-    for nearest in difflib.get_close_matches(name.upper(), NAMES, 1, 0.75):
-        return f"{name} is not a secret of the bot's: did you mean {nearest}?"
+    if nearest := difflib.get_close_matches(name.upper(), NAMES, n=1, cutoff=0.75):
+        return f"{name} is not a secret of the bot's: did you mean {nearest[0]}?"
     return f"this file takes only {', '.join(NAMES)}: an agent's key goes in its env setting"
 
 

@@ -1,9 +1,11 @@
 """A command and its reply, whichever way it came."""
 
 import re
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
+from uuid import uuid4
 
 from ...comms.body import bullets, code, paragraphs
 from ...comms.fleet import Barred, Fleet
@@ -81,6 +83,18 @@ class Commands:
             return self.handlers[ask.verb](tx, ask)
         except (Unclear, Barred) as error:
             return Reply(str(error), ok=False)
+
+
+def said_now(author: str, argument: str, channel: str, thread: str = "") -> Arrival:
+    """What is `said` by a command that is no message: a slash command, a tap or the CLI's."""
+    return Arrival(
+        key=f"command:{uuid4().hex}",
+        channel=channel,
+        thread=thread,
+        author=author,
+        text=argument,
+        written_at=time.time(),
+    )
 
 
 def named_conversation(tx: Tx, argument: str) -> tuple[Conversation | None, str]:

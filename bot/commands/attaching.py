@@ -23,24 +23,10 @@ class Attach(BaseModel):
 
 def attach(tx: Tx, asked: Attach) -> Reply:
     try:
-        conversation = _named(tx, asked.conversation) or conversations.latest(tx, asked.agents)
+        conversation = _openable(tx, asked)
     except Unclear as error:
         return Reply(str(error), ok=False)
-    if conversation is None:
-        return Reply("There is no conversation to attach: begin one in Slack.", ok=False)
     ref, held = conversation.ref, desks.attached_to(tx, conversation.id)
-    if not asked.first and (held is None or held.marker != asked.marker or held.recalled):
-        return Reply(f"{ref} was taken over from Slack.", ok=False)
-    if conversation.node != tx.node:
-        return Reply(f"{ref} is on {code(conversation.node)}: attach it there.", ok=False)
-    if conversation.agent not in asked.agents or conversation.worker:
-        who = "a worker" if conversation.worker else code(conversation.agent)
-        why = f"{ref} is with {who}, which cannot be opened in a terminal."
-        return Reply(why, ok=False)
-    if conversation.memory is None:
-        return Reply(f"{ref} has no memory to open: wait for its first answer.", ok=False)
-    if held and held.marker != asked.marker:
-        return Reply(f"{ref} is open in another terminal: leave it there first.", ok=False)
     if held is None:
         desks.attach(tx, desks.Attached(conversation.id, asked.marker, asked.handle, tx.now))
         ledger.record(tx, ref, "attached in a terminal", conversation.id)
@@ -58,6 +44,25 @@ def takeover(tx: Tx, ask: Ask) -> Reply:
         return Reply(f"{conversation.ref} is not open in a terminal.")
     desks.change(tx, held, recalled=True)
     return Reply(f"Closing {conversation.ref} in the terminal. It goes on here.")
+
+
+def _openable(tx: Tx, asked: Attach) -> Conversation:
+    conversation = _named(tx, asked.conversation) or conversations.latest(tx, asked.agents)
+    if conversation is None:
+        raise Unclear("There is no conversation to attach: begin one in Slack.")
+    ref, held = conversation.ref, desks.attached_to(tx, conversation.id)
+    if not asked.first and (held is None or held.marker != asked.marker or held.recalled):
+        raise Unclear(f"{ref} was taken over from Slack.")
+    if conversation.node != tx.node:
+        raise Unclear(f"{ref} is on {code(conversation.node)}: attach it there.")
+    if conversation.agent not in asked.agents or conversation.worker:
+        who = "a worker" if conversation.worker else code(conversation.agent)
+        raise Unclear(f"{ref} is with {who}, which cannot be opened in a terminal.")
+    if conversation.memory is None:
+        raise Unclear(f"{ref} has no memory to open: wait for its first answer.")
+    if held and held.marker != asked.marker:
+        raise Unclear(f"{ref} is open in another terminal: leave it there first.")
+    return conversation
 
 
 def _named(tx: Tx, word: str) -> Conversation | None:

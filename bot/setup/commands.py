@@ -74,11 +74,9 @@ def doctor(config: Config = None, as_json: AsJson = False) -> None:
         from ..secrets import from_environment
         from .doctor import healthy, report
 
-    findings = asyncio.run(
-        report(paths.settings_place(config), from_environment(), show=not as_json)
-    )
+    file = paths.settings_place(config)
+    findings = asyncio.run(report(file, from_environment(), show=not as_json))
     if as_json:
-        typer.echo(
-            json.dumps({"ok": healthy(findings), "checks": [*map(vars, findings)]}, indent=2)
-        )
+        found = {"ok": healthy(findings), "checks": [*map(vars, findings)]}
+        typer.echo(json.dumps(found, indent=2))
     raise typer.Exit(0 if healthy(findings) else 1)

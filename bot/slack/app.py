@@ -3,11 +3,9 @@
 import json
 import logging
 import re
-import time
 from collections import deque
 from contextlib import suppress
 from typing import Any
-from uuid import uuid4
 
 from pydantic import ValidationError
 from slack_bolt.async_app import AsyncAck, AsyncApp
@@ -17,12 +15,12 @@ from ...comms.body import Body
 from ...comms.fleet import Barred
 from ...comms.loops import Supervisor
 from ...comms.posting import CallFailed
-from ...queue.inbox import Arrival
 from ...queue.store import Store, StoreError, Tx
 from .. import routing, verbs
-from ..commands.ask import Ask, Reply
+from ..commands.ask import Ask, Reply, said_now
 from ..masking import Mask
 from . import cards, events, home_tab, render
+from .events import Heard
 from .intake import Intake
 from .web import Web
 
@@ -76,14 +74,15 @@ class SlackApp:
             return
         if heard and self._intake.concerns_us(heard):
             self.pushed.append(heard.key)
-            verdict = await self._store.run(self._intake.hear, heard)
-            if verdict == "refused" and heard.user and heard.user not in self._refused:
-                self._refused.add(heard.user)
-                log.info("refused %s, who is not in slack.allow", heard.user)
-                refusal = REFUSAL.format(user=heard.user)
-                self._supervisor.spawn(
-                    self._whisper(heard.user, heard.channel, heard.thread, refusal)
-                )
+            if await self._store.run(self._intake.hear, heard) == "refused":
+                self._refuse_once(heard)
+
+    def _refuse_once(self, heard: Heard) -> None:
+        if (user := heard.user) and user not in self._refused:
+            self._refused.add(user)
+            log.info("refused %s, who is not in slack.allow", user)
+            text = REFUSAL.format(user=user)
+            self._supervisor.spawn(self._whisper(user, heard.channel, heard.thread, text))
 
     async def _on_command(self, ack: AsyncAck, command: dict[str, Any]) -> None:
         names = self._intake.slash_names
@@ -153,14 +152,7 @@ class SlackApp:
             # Commands come from channels that the bot is not in, and cannot answer in.
             with suppress(CallFailed):
                 channel = await self._team.direct_channel(user)
-        said = Arrival(
-            key=f"command:{uuid4().hex}",
-            channel=channel,
-            thread=thread,
-            author=user,
-            text=argument,
-            written_at=time.time(),
-        )
+        said = said_now(user, argument, channel, thread)
 
         def obey(tx: Tx) -> Reply:
             here = routing.place(tx, channel, thread, said.written_at).conversation

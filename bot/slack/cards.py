@@ -1,7 +1,6 @@
 """A person settles a decision: by a tap, or in a modal. Nothing but Slack leads here."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from ...comms import deciding
@@ -15,6 +14,7 @@ from ...queue.store import Tx
 from ..masking import Mask
 
 CALLBACK = "decision"
+_TEXT = {"type": "plain_text_input", "multiline": True}
 _CHOICES = {
     "allow": Answer(True),
     "here": Answer(True, standing="here"),
@@ -44,11 +44,7 @@ def tap(tx: Tx, ref: str, choice: str, who: str, mask: Mask) -> Json | None:
     """Carry out a button's choice, or return the modal that it opens."""
     decision = _open(tx, ref)
     if choice == "form":
-        masked = [
-            q | {"text": mask(q["text"]), "options": [*map(mask, q["options"])]}
-            for q in decision.questions
-        ]
-        return _form(replace(decision, questions=masked))
+        return _form(decision.ref, mask.within(decision.questions))
     if decision.questions:
         answer = Answer(True, answers=[decision.questions[0]["options"][int(choice) - 1]])
     else:
@@ -71,10 +67,8 @@ def submit(tx: Tx, ref: str, values: Json, who: str) -> dict[str, str]:
         chosen = [question["options"][int(pick["value"])] for pick in picks]
         own = (given(f"text{number}").get("value") or "").strip()
         answers.append(", ".join(filter(None, [*chosen, own])))
-    if missing := {
-        f"text{n}": "Choose or write an answer." for n, a in enumerate(answers) if not a
-    }:
-        return missing
+    if missing := [f"text{number}" for number, answer in enumerate(answers) if not answer]:
+        return dict.fromkeys(missing, "Choose or write an answer.")
     reason = given("reason").get("value") or ""
     deciding.decide(tx, decision, Answer(bool(answers), reason, answers), who)
     return {}
@@ -88,22 +82,21 @@ def admit(tx: Tx, ref: str, user: str, fleet: Fleet) -> None:
 def _open(tx: Tx, ref: str) -> Decision:
     decision = decisions.find(tx, int(ref[1:])) if re.fullmatch(r"d\d{1,9}", ref) else None
     if decision is None or decision.state != "open":
-        raise Stale(
-            f"Nothing changed: that is no longer open. {decision.outcome if decision else ''}"
-        )
+        outcome = decision.outcome if decision else ""
+        raise Stale(f"Nothing changed: that is no longer open. {outcome}")
     return decision
 
 
-def _form(decision: Decision) -> Json:
-    blocks = [block for each in enumerate(decision.questions) for block in _inputs(*each)]
+def _form(ref: str, questions: list[Json]) -> Json:
+    blocks = [block for each in enumerate(questions) for block in _inputs(*each)]
+    reason = _input("reason", "What should the agent know?", _TEXT, optional=False)
     return {
         "type": "modal",
         "callback_id": CALLBACK,
-        "private_metadata": decision.ref,
+        "private_metadata": ref,
         "title": _plain("Answer" if blocks else "Not like this"),
         "submit": _plain("Send"),
-        "blocks": blocks
-        or [_input("reason", "What should the agent know?", _TEXT, optional=False)],
+        "blocks": blocks or [reason],
     }
 
 
@@ -119,9 +112,6 @@ def _inputs(number: int, question: Json) -> list[Json]:
         _input(f"pick{number}", question["text"], picker),
         _input(f"text{number}", "Or in your own words", _TEXT | {"multiline": False}),
     ]
-
-
-_TEXT = {"type": "plain_text_input", "multiline": True}
 
 
 def _input(block: str, label: str, element: Json, optional: bool = True) -> Json:

@@ -77,11 +77,10 @@ class CatchUp:
 
     def _plan(self, tx: Tx, channels: Collection[str], threads: bool) -> list[Cursor]:
         since = tx.now - self._settings.recent
-        return choose(
-            *cursors.least_recently_scanned(
-                tx, channels, threads=threads, active_since=since, limit=CALLS_A_PASS
-            )
+        unread, recent, older = cursors.least_recently_scanned(
+            tx, channels, threads=threads, active_since=since, limit=CALLS_A_PASS
         )
+        return choose(unread, recent, older)
 
     async def _scan(self, cursor: Cursor) -> None:
         oldest = cursor.read_through - OVERLAP
@@ -109,11 +108,9 @@ class CatchUp:
             if not cursor.thread and (latest := float(message.get("latest_reply", 0))) > since:
                 cursors.watch(tx, cursor.channel, message["ts"], latest=latest, ours=False)
             heard = _checked(cursor.channel, message) if float(message["ts"]) > since else None
-            if (
-                heard
-                and self._intake.concerns_us(heard)
-                and self._intake.hear(tx, heard) == "stored"
-            ):
+            if not (heard and self._intake.concerns_us(heard)):
+                continue
+            if self._intake.hear(tx, heard) == "stored":
                 ledger.housekeeping(tx, "Catch-up found a message that Slack had not pushed")
                 new.append(heard)
         newest = max((float(each["ts"]) for each in found), default=0.0)

@@ -8,6 +8,7 @@ from ...comms.loops import POLL, Bell, Supervisor
 from ...comms.policy import DAY
 from ...comms.posting import CallFailed
 from ...queue import facts
+from ...queue.database import Topic
 from ...queue.store import Store, Tx
 from ..commands.status import Report, Status
 from ..masking import Mask
@@ -24,6 +25,16 @@ BETWEEN_VIEWS = 0.7  # Evenly within the method's tier, so that a busy spell end
 # Slack shows the last view for ever, so the last one holds nothing that could go stale.
 LAPSED = "Open this tab again to see how things stand."
 OFF_THE_LIST = "You are not on this bot's list, so there is nothing to show you here."
+_TOPICS: list[Topic] = [
+    "home",
+    "reactions",
+    "decisions",
+    "outages",
+    "outbox",
+    "board",
+    "waits",
+    "nodes",
+]
 
 
 def opened(tx: Tx, user: str) -> None:
@@ -42,16 +53,7 @@ class HomeTab:
 
     def start(self, supervisor: Supervisor) -> None:
         bell = Bell()
-        for topic in (
-            "home",
-            "reactions",
-            "decisions",
-            "outages",
-            "outbox",
-            "board",
-            "waits",
-            "nodes",
-        ):
+        for topic in _TOPICS:
             self.store.listen(topic, bell.ring)
         supervisor.loop_for_all("home", self._step, bell)
 

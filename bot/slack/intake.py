@@ -21,7 +21,7 @@ from .characters import escape
 from .events import Heard
 from .team import Team
 
-Verdict = Literal["stored", "known", "ignored", "refused"]
+Outcome = Literal["stored", "known", "ignored", "refused"]
 Audience = Literal["bot", "someone else", "nobody"]
 
 OVERTAKEN_AFTER = 1.0  # A message that comes later than this may come after its `stop`.
@@ -54,7 +54,7 @@ class Intake:
         for_us = heard.direct or self.team.bot in heard.text or heard.text.startswith(("/", "!"))
         return for_us or heard.deleted or bool(heard.thread or heard.edited_at)
 
-    def hear(self, tx: Tx, heard: Heard) -> Verdict:
+    def hear(self, tx: Tx, heard: Heard) -> Outcome:
         arrival = self._arrival(heard)
         if known := inbox.find(tx, arrival.key, arrival.second_key):
             self._revise(tx, known, heard, arrival)
@@ -65,43 +65,44 @@ class Intake:
             if self.team.allows(heard.user):  # The message itself may yet come, as a retry.
                 inbox.add(tx, replace(arrival, kind="deleted"))
             return "ignored"
-        time = arrival.written_at
-        in_place = heard.thread or heard.direct
-        place = (
-            routing.place(tx, heard.channel, heard.thread, time) if in_place else routing.Place()
-        )
+        place = routing.Place()
+        if heard.thread or heard.direct:
+            place = routing.place(tx, heard.channel, heard.thread, arrival.written_at)
         named = self.team.bot in markup.mentions(heard.text)
-        if not self.team.allows(heard.user):
-            self._pass_over(tx, place)
-            if not heard.user or not (named or heard.direct):
-                return "ignored"
-            inbox.add(tx, replace(arrival, kind="refused", text="", enclosed=[], files=[]))
-            return "refused"
+        if self.team.allows(heard.user):
+            return self._from_allowed(tx, heard, arrival, place, named)
+        self._pass_over(tx, place)
+        if not heard.user or not (named or heard.direct):
+            return "ignored"
+        inbox.add(tx, _without_words(arrival, "refused"))
+        return "refused"
 
+    def _from_allowed(
+        self, tx: Tx, heard: Heard, arrival: Arrival, place: routing.Place, named: bool
+    ) -> Outcome:
         to = audience(heard.text, named=named, direct=heard.direct, following=place.following)
         agents, addressed = self.router.agents, to == "bot"
         command = verbs.from_message(arrival.text, self.slash_names, agents, addressed=addressed)
         if command and arrival.kind == "person":
             self._obey(tx, *command, arrival, place, shared=not heard.direct)
             return "stored"
-        if to != "bot":
+        if not addressed:
             self._pass_over(tx, place)
             if to == "someone else":
                 self._keep_out(tx, arrival, place)
             return "ignored"
-
         try:
-            return self._for_agent(tx, heard, arrival, place, named=named)
+            return self._for_agent(tx, heard, arrival, place, named)
         except Barred as why:
             self._pass_over(tx, place)
-            inbox.add(tx, replace(arrival, kind="barred", text="", enclosed=[], files=[]))
+            inbox.add(tx, _without_words(arrival, "barred"))
             if arrival.kind == "person":
                 self.replies.post(tx, Reply(str(why)), arrival.channel, arrival.thread)
             return "stored"
 
     def _for_agent(
         self, tx: Tx, heard: Heard, arrival: Arrival, place: routing.Place, named: bool
-    ) -> Verdict:
+    ) -> Outcome:
         current = place.conversation
         agent, text = self.router.named(arrival.text)
         if tx.now - arrival.written_at > OVERTAKEN_AFTER and inbox.stopped_since(tx, arrival):
@@ -109,18 +110,13 @@ class Intake:
             return "ignored"
         if current and arrival.kind == "bot" and self._loops(tx, arrival, current):
             return "ignored"
-        if (
-            current
-            and arrival.kind == "person"
-            and not agent
-            and self._decides(tx, heard, arrival, current)
-        ):
+        may_decide = arrival.kind == "person" and not agent
+        if current and may_decide and self._decides(tx, heard, arrival, current):
             return "stored"
         behind = named and current is not None and current.behind
         with_thread = bool(heard.thread) and (behind or not place.entered)
-        self.router.send(
-            tx, replace(arrival, text=text, with_thread=with_thread), current, agent or place.agent
-        )
+        arrival = replace(arrival, text=text, with_thread=with_thread)
+        self.router.send(tx, arrival, current, agent or place.agent)
         return "stored"
 
     def _decides(self, tx: Tx, heard: Heard, arrival: Arrival, conversation: Conversation) -> bool:
@@ -188,6 +184,7 @@ class Intake:
         self.replies.post(tx, reply, arrival.channel, arrival.thread)
 
     def _pass_over(self, tx: Tx, place: routing.Place) -> None:
+        """The agent misses this one, so it gets the thread when it is next named."""
         if place.conversation and not place.conversation.behind:
             conversations.change(tx, place.conversation.id, behind=True)
 
@@ -196,5 +193,10 @@ class Intake:
         key = f"{arrival.key}:aside"
         if not inbox.find(tx, key):
             conversation_id = place.conversation.id if place.conversation else None
-            aside = replace(arrival, key=key, second_key=None, kind="aside", text="", enclosed=[])
-            inbox.add(tx, replace(aside, files=[], conversation_id=conversation_id))
+            aside = replace(arrival, key=key, second_key=None, conversation_id=conversation_id)
+            inbox.add(tx, _without_words(aside, "aside"))
+
+
+def _without_words(arrival: Arrival, kind: inbox.Noted) -> Arrival:
+    """Enough to know a second copy by. What was not for an agent is not kept."""
+    return replace(arrival, kind=kind, text="", enclosed=[], files=[])

@@ -120,9 +120,8 @@ def _block(node: Mapping[str, Any], depth: int) -> str:
         return escape(text.replace("&lt;", "<"))
     if text:
         style = node.get("style")
-        return (
-            f"`{escape(text)}`" if isinstance(style, dict) and style.get("code") else escape(text)
-        )
+        is_code = isinstance(style, dict) and style.get("code")
+        return f"`{escape(text)}`" if is_code else escape(text)
 
     def each(value: object) -> list[str]:
         return [_block(child, depth + 1) for child in _objects(value)]

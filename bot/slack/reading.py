@@ -44,26 +44,20 @@ class SlackSource:
         )
 
     async def _thread_so_far(self, message: Message) -> list[Quote]:
+        listing = self.web.messages(message.channel, message.thread)
         try:
-            found = {
-                each["ts"]: each
-                async for each in self.web.messages(message.channel, message.thread)
-            }
+            found = {each["ts"]: each async for each in listing}
         except CallFailed as failure:
             if failure.fault == "place":
                 return [Quote("The thread so far", f"(It cannot be read: {failure}.)")]
             raise Unreadable(f"Slack did not give the thread: {failure}") from failure
         earlier = [found[ts] for ts in sorted(found, key=float) if float(ts) < message.written_at]
         # The first message says what it is all about, and the last ones where it stands.
-        kept, room = len(earlier), LONGEST_THREAD
-        while (
-            kept > 1
-            and (room := room - min(len(markup.content(earlier[kept - 1])), LONGEST_QUOTE)) > 0
-        ):
-            kept -= 1
-        first, last = earlier[:1], earlier[max(kept, 1) :]
+        first, replies = earlier[:1], earlier[1:]
+        last = _last_that_fit(replies)
         await self.team.learn(each["user"] for each in first + last if each.get("user"))
-        gap = [Quote("Left out", f"{kept - 1} replies")] if kept > 1 else []
+        left_out = len(replies) - len(last)
+        gap = [Quote("Left out", f"{left_out} replies")] if left_out else []
         return [*map(self._quote, first), *gap, *map(self._quote, last)]
 
     def _quote(self, message: dict[str, Any]) -> Quote:
@@ -74,3 +68,13 @@ class SlackSource:
             return Quote("This bot", markup.content(message))
         standing = "Someone who may use this bot" if self.team.allows(user) else "An outsider"
         return Quote(f"{standing}, {name}", markup.content(message))
+
+
+def _last_that_fit(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    kept, room = [], LONGEST_THREAD
+    for message in reversed(messages):
+        room -= min(len(markup.content(message)), LONGEST_QUOTE)
+        if room <= 0:
+            break
+        kept.append(message)
+    return kept[::-1]

@@ -15,10 +15,10 @@ from markdown_it import MarkdownIt
 
 from ...comms.body import Body, Button
 from ...queue.database import well_formed
+from ...queue.outbox import Content
 from .characters import clip, defuse, escape, size
 from .split import Chunk, split_markdown, split_plain
 
-Part = dict[str, Any]
 Block = dict[str, Any]
 
 _MARKDOWN_SIZE = 12_000
@@ -39,7 +39,7 @@ _TIME = re.compile(r"\{time:([0-9]{1,10})\}")
 _COMMONMARK = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 
-def render(body: Body) -> list[Part]:
+def render(body: Body) -> list[Content]:
     """The parts of one post, in order."""
     text = well_formed(body.text) if body.text.strip() else _BLANK
     body = replace(body, footer=clip(defuse(well_formed(body.footer)), _FOOTER_SIZE))
@@ -53,7 +53,7 @@ def render(body: Body) -> list[Part]:
     return [*_markdown_parts(body, [lead]), {"file": text}]
 
 
-def plainer(part: Part) -> list[Part]:
+def plainer(part: Content) -> list[Content]:
     """What to send instead of a part that Slack refused as bad content; [] if nothing is left."""
     if "file" in part:
         return _markdown_parts(Body(""), list(_split_attached(part["file"]))[1:])
@@ -84,7 +84,7 @@ def _shares(body: Body, texts: Sequence[str]) -> Iterator[Body]:
         yield Body(text, footer, body.pings if n == 1 else (), buttons)
 
 
-def _markdown_parts(body: Body, chunks: Sequence[Chunk]) -> list[Part]:
+def _markdown_parts(body: Body, chunks: Sequence[Chunk]) -> list[Content]:
     parts = []
     for share, chunk in zip(_shares(body, [c.written for c in chunks]), chunks, strict=True):
         if _has_image(chunk.sent):
@@ -103,7 +103,7 @@ def _has_image(markdown: str) -> bool:
     )
 
 
-def _plain_parts(body: Body) -> list[Part]:
+def _plain_parts(body: Body) -> list[Content]:
     sections = split_plain(body.text, room=_TEXT_SIZE)
     step = _MARKDOWN_SIZE // _TEXT_SIZE
     groups = [sections[n : n + step] for n in range(0, len(sections), step)]
@@ -113,7 +113,7 @@ def _plain_parts(body: Body) -> list[Part]:
     ]
 
 
-def _bare_parts(body: Body) -> list[Part]:
+def _bare_parts(body: Body) -> list[Content]:
     """No blocks at all, so buttons are spelled out as the commands that they stand for."""
     commands = [f"{button.label}: !{button.command}" for button in body.buttons]
     text = "\n".join(filter(None, [body.text, _TIME.sub(_utc, body.footer), *commands]))
@@ -124,7 +124,7 @@ def _bare_parts(body: Body) -> list[Part]:
     ]
 
 
-def _part(form: str, body: Body, content: list[Block]) -> Part:
+def _part(form: str, body: Body, content: list[Block]) -> Content:
     fallback = _mentions(body) + escape(body.text.strip())
     return {
         "text": clip(fallback, _TEXT_SIZE),

@@ -41,9 +41,8 @@ class SlackDestination:
         masked = Body.restored(self._mask.within(post.body))
         if masked.file:
             return [*(render.render(masked) if masked.text else ()), {"copy": post.body["file"]}]
-        return render.render(masked)[
-            : 1 if post.edits else None
-        ]  # An edit has one message to fill.
+        contents = render.render(masked)
+        return contents[:1] if post.edits else contents  # An edit has one message to fill.
 
     def plainer(self, content: Content) -> list[Content]:
         if "copy" in content:
@@ -72,9 +71,8 @@ class SlackDestination:
         said = {name: part.content[name] for name in ("text", "blocks") if name in part.content}
         if part.ref:
             channel, ts = part.ref.split(":")
-            await self._web.call(
-                "chat.update" if said else "chat.delete", channel=channel, ts=ts, **said
-            )
+            method = "chat.update" if said else "chat.delete"
+            await self._web.call(method, channel=channel, ts=ts, **said)
             return part.ref
         sent = await self._web.call(
             "chat.postMessage",
@@ -122,11 +120,7 @@ class SlackDestination:
         found = self._web.messages(channel, post.thread, oldest=oldest, include_all_metadata=True)
         try:
             async for each in found:
-                carried = each.get("metadata", {}).get("event_payload", {}).get("marker")
-                titles = " ".join(file.get("title") or "" for file in each.get("files", ()))
-                if each.get("user") == self._team.bot and (
-                    carried == marker or _tag(marker) in titles
-                ):
+                if each.get("user") == self._team.bot and _carries(each, marker):
                     yield f"{channel}:{each['ts']}"
         except CallFailed as failure:
             if str(failure) != "thread_not_found":
@@ -134,6 +128,12 @@ class SlackDestination:
             # A reply to a message that is gone can land at the top level.
             async for ref in self._copies(replace(post, thread=""), marker, since):
                 yield ref
+
+
+def _carries(message: dict[str, Any], marker: str) -> bool:
+    carried = message.get("metadata", {}).get("event_payload", {}).get("marker")
+    titles = " ".join(file.get("title") or "" for file in message.get("files", ()))
+    return carried == marker or _tag(marker) in titles
 
 
 def _tag(marker: str) -> str:

@@ -12,6 +12,7 @@ from ..settings import Settings
 from .web import Web
 
 LOOKUP_PATIENCE = 2.0  # An id in a prompt is better than a prompt that waits for a name.
+_NO_DM = ("user_not_found", "user_not_visible", "user_disabled", "cannot_dm_bot")
 
 
 class Team:
@@ -110,12 +111,7 @@ class Team:
         try:
             return str((await self._web.call("conversations.open", users=user))["channel"]["id"])
         except CallFailed as failure:
-            if str(failure) in (
-                "user_not_found",
-                "user_not_visible",
-                "user_disabled",
-                "cannot_dm_bot",
-            ):
+            if str(failure) in _NO_DM:
                 raise UserError(
                     f"slack.allow: I cannot write to {user} ({failure}): list yourself first"
                 ) from failure

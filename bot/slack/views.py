@@ -83,8 +83,10 @@ def _spans(inline: Token) -> Iterator[Block]:
             styles.append(_STYLES[token.tag])
         elif token.nesting < 0:
             styles.pop()
+        elif token.type == "code_inline":
+            yield from _text(token.content, *styles, "code")
         else:
-            yield from _text(token.content, *styles, *["code"] * (token.type == "code_inline"))
+            yield from _text(token.content, *styles)
 
 
 def _text(text: str, *styles: str) -> Iterator[Block]:

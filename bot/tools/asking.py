@@ -9,6 +9,7 @@ from pydantic import Field
 from ...agents.session import Question, ToolError
 from ...comms import autopilot, deciding, notes
 from ...comms.body import code
+from ...comms.policy import AutopilotPolicy
 from ...comms.roster import Roster
 from ...queue import decisions, ledger, tasks
 from ...queue.conversations import Conversation
@@ -101,18 +102,21 @@ class Asking:
         if last and last.call == request.call and last.allowed is not None:  # Judged once.
             return "That is approved." if last.allowed else "That was denied. Do not go on with it."
         if policy := agent.autopilot:
-            near = [name for name, each in self.settings.agents.items() if each.cwd == agent.cwd]
-            situation = await self.store.run(autopilot.situation, conversation, near)
-            objection = autopilot.objection(files, policy.scope, situation)
-            objection = objection or await autopilot.own_gates(
-                policy, folder, given.approach, files
-            )
-            if not objection:
+            if not (objection := await self._objection(conversation, policy, given, files)):
                 story = f"autopilot approved changes to {notes.detail(', '.join(files))}"
                 await self.store.run(_record, conversation, request, story)
                 return "Approved by autopilot. Go on, and keep to those files."
             request = replace(request, remark=f"Autopilot leaves this to you. Gate {objection}.")
         return await self.store.run(_put, conversation, request)
+
+    async def _objection(
+        self, conversation: Conversation, policy: AutopilotPolicy, given: Intent, files: list[str]
+    ) -> str | None:
+        agents, folder = self.settings.agents, self.roster.folder(conversation)
+        near = [name for name, each in agents.items() if each.cwd == agents[conversation.agent].cwd]
+        situation = await self.store.run(autopilot.situation, conversation, near)
+        built_in = autopilot.objection(files, policy.scope, situation)
+        return built_in or await autopilot.own_gates(policy, folder, given.approach, files)
 
 
 def _put(tx: Tx, conversation: Conversation, request: Request) -> str:
@@ -125,12 +129,10 @@ def _put(tx: Tx, conversation: Conversation, request: Request) -> str:
         earlier = [each.id for each in waiting if each.kind == "intent"]
         deciding.withdraw(tx, conversation.id, "the agent declared another", earlier)
     if request.task:
-        found = [
-            task for task in tasks.on_board(tx, conversation.board) if task.name == request.task
-        ]
-        if not found:
+        board = {task.name: task for task in tasks.on_board(tx, conversation.board)}
+        if request.task not in board:
             raise ToolError(f"There is no task {request.task}. An empty track_tasks lists them.")
-        tasks.change(tx, found[0], status="waiting", asked=True)
+        tasks.change(tx, board[request.task], status="waiting", asked=True)
     deciding.ask(tx, conversation, request)
     return WOKEN
 

@@ -44,10 +44,8 @@ class Sending:
                 raise workspaces.OffLimits("your permission rules do not let you read it unasked")
         except (workspaces.OffLimits, OSError) as error:
             raise ToolError(f"{given.path} was not sent: {error}.") from error
-        body = Body(
-            given.comment, file=await self.shelf.keep(self.mask(path.resolve().name), content)
-        )
-        await self.store.run(_queue, conversation, body)
+        parcel = await self.shelf.keep(self.mask(path.resolve().name), content)
+        await self.store.run(_queue, conversation, Body(given.comment, file=parcel))
         return "It will be posted in the thread, ahead of your answer."
 
     def _read(self, workspace: Path, path: str) -> bytes:
