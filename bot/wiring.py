@@ -78,6 +78,7 @@ from .tools.asking import Asking
 from .tools.sending import Sending
 from .tools.telling import Telling
 from .tools.toolbox import Toolbox
+from .tools.waiting import Waiting
 from .tools.working import Working
 
 
@@ -282,7 +283,10 @@ class Bot:
             Sending(store, self.roster, self.shelf, self.mask, self.staff.private).send_file,
             telling.notify,
             telling.status,
-            *(working.track_tasks, working.delegate, working.read_answer, working.wait_for),
+            working.track_tasks,
+            working.delegate,
+            working.read_answer,
+            Waiting(store, self.roster, self.settings).wait_for,
         )
 
     def _feed_channel(self) -> str:

@@ -25,7 +25,8 @@ from .ask import (
     refuse_by_hand,
     sections,
 )
-from .status import Status, line, task_line
+from .status import Status
+from .status_text import line, task_line
 
 PRIORITIES = get_args(Priority)
 CHANGES = {"cancel": "cancelled", "done": "done", "open": "open"}

@@ -10,7 +10,8 @@ from ...comms.policy import DAY, spoken
 from ...queue import facts, ledger, outages, outbox
 from ...queue.store import Tx
 from .ask import Ask, Reply, duration, sections, visible
-from .status import Status, line, needs
+from .status import Status
+from .status_text import line, needs
 
 MOST_NEWS = 5000
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...comms.body import Body, Button, code, counted, literal, local_time
 from ...comms.spending import dollars
 from ..commands.nodes import node_line
-from ..commands.status import Report, slow_posts, whose
+from ..commands.status_text import Report, parked_posts, slow_posts, whose
 from .views import Row, View, home_view
 
 QUIET = "All clear."
@@ -111,7 +111,7 @@ def _parked(report: Report) -> Iterator[Row]:
     for each in report["parked"]:
         retry = Button("Retry", f"wake {each['conversation']}")
         yield _about(each, f"{counted(each['messages'], 'message')} parked, with no answer", retry)
-    if posts := [post for post in report["posts"] if post["state"] == "parked"]:
+    if posts := parked_posts(report):
         yield _posts(posts, "parked", Button("Retry", "wake all"))
 
 

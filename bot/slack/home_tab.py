@@ -10,7 +10,8 @@ from ...comms.posting import CallFailed
 from ...queue import facts
 from ...queue.database import Topic
 from ...queue.store import Store, Tx
-from ..commands.status import Report, Status
+from ..commands.status import Status
+from ..commands.status_text import Report
 from ..masking import Mask
 from . import home
 from .reactions import LINGER

@@ -8,7 +8,8 @@ from pydantic import Field
 from ...queue import ledger
 from ...queue.conversations import Conversation
 from ...queue.store import Store
-from ..commands.status import Status, words
+from ..commands.status import Status
+from ..commands.status_text import words
 from .toolbox import Arguments
 
 

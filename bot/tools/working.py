@@ -1,32 +1,23 @@
-"""The tools by which an agent keeps itself going: the board, workers and waits."""
+"""The tools by which an agent shares out its work: the board and workers."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
-import psutil
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from ...agents.processes import Process
 from ...agents.session import ToolError
 from ...comms import board, modes, notes, workers
-from ...comms.policy import DAY, HOUR, spoken
 from ...comms.roster import Roster
-from ...queue import conversations, errands, tasks, waits
+from ...queue import conversations, errands, tasks
 from ...queue.conversations import Conversation
 from ...queue.store import Store, Tx
 from ...queue.tasks import Priority, Status
-from ...queue.waits import Terms
 from ..settings import Settings
-from .toolbox import Arguments, paused
+from .toolbox import END_YOUR_TURN, Arguments, paused, refuse_runaway
 
 MOST_TASKS = 200
-MOST_WAITS = 10
-END_YOUR_TURN = "End your turn when you have nothing else to do. Do not poll: you will be woken."
 
 Name = Annotated[str, Field(min_length=1, max_length=60, coerce_numbers_to_str=True)]
-Seconds = Annotated[float, Field(gt=0, le=7 * DAY)]
 
 
 class Card(Arguments):
@@ -34,12 +25,8 @@ class Card(Arguments):
     title: Annotated[str, Field(min_length=1, max_length=300)] | None = None
     status: Status | None = None
     priority: Priority | None = None
-    owner: Annotated[Name | None, Field(description="Another agent, or a worker such as c12.")] = (
-        None
-    )
-    parent: Annotated[Name | None, Field(description="The id of the task that it is part of.")] = (
-        None
-    )
+    owner: Name | None = Field(None, description="Another agent, or a worker such as c12.")
+    parent: Name | None = Field(None, description="The id of the task that it is part of.")
 
 
 class Cards(Arguments):
@@ -55,22 +42,6 @@ class Errand(Arguments):
 class Rest(Arguments):
     worker: Annotated[str, Field(pattern=r"^c\d{1,9}$")]
     offset: Annotated[int, Field(ge=0)] = 0
-
-
-class Until(Arguments):
-    path: Annotated[str | None, Field(description="Wake me when this exists.")] = None
-    pid: Annotated[int | None, Field(gt=0, lt=2**31, description="Wake me when it ends.")] = None
-    seconds: Seconds | None = None
-    note: Annotated[str, Field(max_length=2000, description="What to do then.")] = ""
-    deadline: Annotated[Seconds, Field(description="Seconds after which to wake me anyway.")] = (
-        2 * HOUR
-    )
-
-    @model_validator(mode="after")
-    def _one_thing(self) -> Self:
-        if sum(map(bool, (self.path, self.pid, self.seconds))) != 1:
-            raise ValueError("give exactly one of path, pid and seconds")
-        return self
 
 
 @dataclass(frozen=True)
@@ -100,26 +71,6 @@ class Working:
         more = f"\n[truncated: go on from offset {end}]" if errand.text[end:] else ""
         return errand.text[given.offset : end] + more
 
-    async def wait_for(self, conversation: Conversation, given: Until) -> str:
-        """Have the host wake you when a file appears, a process ends or some time has passed.
-        Use it in place of sleeping, or of a watcher of your own that outlasts the turn."""
-        due_at = self.store.clock() + (given.seconds or given.deadline)
-        terms = Terms(kind="time", note=given.note, due_at=due_at)
-        if given.path:
-            if (path := self._watchable(conversation, given.path)).exists():
-                return f"{path} exists already."
-            terms = Terms(kind="path", note=given.note, due_at=due_at, path=str(path))
-        elif given.pid:
-            try:
-                started = Process.of(given.pid).started
-            except psutil.NoSuchProcess:
-                return f"Process {given.pid} has ended already."
-            terms = Terms(
-                kind="pid", note=given.note, due_at=due_at, pid=given.pid, pid_started=started
-            )
-        await self.store.run(self._wait, conversation, terms)
-        return f"Watching, for {spoken(given.seconds or given.deadline)} at most. {END_YOUR_TURN}"
-
     def _track(self, tx: Tx, conversation: Conversation, cards: list[Card]) -> str:
         known = {task.name: task for task in tasks.on_board(tx, conversation.board)}
         for card in cards:
@@ -133,21 +84,17 @@ class Working:
                 known[card.id] = tasks.change(tx, task, **values, asked=asked)
             elif card.title:
                 usual = {"status": "open", "priority": "normal", "owner_id": conversation.id}
-                known[card.id] = tasks.add(
-                    tx, **usual | values, board=conversation.board, name=card.id
-                )
+                row = usual | values | {"board": conversation.board, "name": card.id}
+                known[card.id] = tasks.add(tx, **row)
             else:
                 raise ToolError(f"There is no task {card.id}. A new one needs a title.")
-        if sum(task.status in tasks.UNFINISHED for task in known.values()) > MOST_TASKS:
+        unfinished = [task for task in known.values() if task.status in tasks.UNFINISHED]
+        if len(unfinished) > MOST_TASKS:
             raise ToolError(f"A board holds {MOST_TASKS} unfinished tasks at most.")
         for card in cards:
             _check_parents(card.id, known)
         board.touched(tx, conversation.board)
-        left = [
-            f"- {board.named(t)}: {t.status}"
-            for t in known.values()
-            if t.status in tasks.UNFINISHED
-        ]
+        left = [f"- {board.named(task)}: {task.status}" for task in unfinished]
         ready = board.runnable(list(known.values()), conversation.id)
         return "\n".join([*left, f"Next: {board.named(ready[0]) if ready else 'nothing.'}"])
 
@@ -179,7 +126,7 @@ class Working:
             raise ToolError(f"{other.agent} may do more here than you. Use `delegate` instead.")
 
     def _delegate(self, tx: Tx, caller: Conversation, given: Errand, agent: str) -> str:
-        self._may_go_on(tx, caller)
+        refuse_runaway(tx, caller, self.settings)
         if reason := paused(tx, caller, self.settings):
             raise ToolError(reason)
         node = self._node(tx, caller, agent)
@@ -201,32 +148,10 @@ class Working:
             raise ToolError(str(refusal)) from refusal
         return f"Worker {worker.ref} has it. {END_YOUR_TURN}"
 
-    def _wait(self, tx: Tx, conversation: Conversation, terms: Terms) -> None:
-        self._may_go_on(tx, conversation)
-        own = waits.of(tx, conversation.id, *waits.AGENTS_OWN)
-        same = [
-            w
-            for w in own
-            if (terms.path or terms.pid) and (w.path, w.pid) == (terms.path, terms.pid)
-        ]
-        if len(own) - len(same) >= MOST_WAITS:
-            raise ToolError(f"You have {MOST_WAITS} waits, which is the most. End your turn.")
-        waits.remove(tx, *same)
-        waits.add(tx, conversation.id, terms)
-
-    def _may_go_on(self, tx: Tx, conversation: Conversation) -> None:
-        if board.wakes(tx, conversation) >= self.settings.board.most_wakes:
-            raise ToolError(
-                "You have been woken too often since a person spoke. "
-                "Tell them how things stand, and end your turn."
-            )
-
     def _agent(self, conversation: Conversation, name: str) -> str:
         named = self.settings.agents[conversation.agent].may_delegate_to
-        allowed = [
-            conversation.agent,
-            *(each for each in named if each in self.roster.fleet.agents()),
-        ]
+        offered = self.roster.fleet.agents()
+        allowed = [conversation.agent, *(each for each in named if each in offered)]
         if name not in allowed:
             raise ToolError(f"You cannot give work to {name}. You can to: {', '.join(allowed)}.")
         return name
@@ -237,20 +162,6 @@ class Working:
     def _people(self, caller: Conversation) -> list[str] | None:
         """Whoever may steer the caller would steer those that it gives work to."""
         return self.roster.fleet.me.offers[caller.agent].allow
-
-    def _watchable(self, conversation: Conversation, written: str) -> Path:
-        """To look anywhere else, the agent would have had to ask."""
-        folder = self.roster.folder(conversation)
-        try:
-            path = (folder / written).resolve()
-        except (OSError, ValueError, RuntimeError) as error:
-            raise ToolError(f"That is not a path: {error}") from error
-        if not any(
-            path.is_relative_to(Path(each).resolve())
-            for each in (folder, tempfile.gettempdir(), "/tmp")
-        ):
-            raise ToolError("The path must be in your working folder, or in the temporary folder.")
-        return path
 
 
 def _check_parents(name: str, known: dict[str, tasks.Task]) -> None:
