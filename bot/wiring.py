@@ -59,7 +59,6 @@ from .secrets import Secrets
 from .service.awake import Awake
 from .settings import Settings
 from .shelf import Shelf
-from .slack import markup
 from .slack.app import SlackApp
 from .slack.attachments import Attachments
 from .slack.borrowing import BorrowedWeb, Lender
@@ -115,7 +114,11 @@ class Bot:
         self._wire_delivery()
         self._wire_posting()
         self._wire_paging()
+        self.router = Router(fleet, self.team.channel_id, self.team.readable, self.mask)
+        self.status = Status(self.team.link, self.cap, fleet)
+        self._wire_commands()
         self._wire_intake()
+        self._wire_tools()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -136,30 +139,31 @@ class Bot:
                 self.relay.start()
             await self.socket.start()
             await self.pool.start(self.supervisor)
-            for part in (self.vigil, self.delivery, self.poster, self.prober):
-                part.start()
-            self.watcher.start(self.supervisor)
-            self.watchdog.start(self.supervisor)
-            Attaching(self.store, self.pool).start(self.supervisor)
-            self.desk_watch.start(self.supervisor)
-            self.reactions.start(self.supervisor)
-            self.home_tab.start(self.supervisor)
-            ThreadStatus(self.web, self.store, self.mask).start(self.supervisor)
-            review = partial(self.store.run, progress.review, self.settings.progress)
-            self.supervisor.loop_for_all("progress", review, Bell(), self.settings.progress.every)
-            self.catch_up.start(self.supervisor)
-            self.store.listen("feed", (bell := Bell()).ring)
-            self.supervisor.loop_for_all(
-                "feed", partial(self.store.run, self.review_news), bell, MINUTE
-            )
-            self.supervisor.loop("files", self.shelf.sweep, Bell(), HOUR)
-            kept = self.settings.store
-            forgetting.start(
-                self.store, kept.keep_history, kept.keep_conversations, self.supervisor
-            )
-            if self.settings.service.stay_awake:
-                self.supervisor.loop("awake", self.awake.step, Bell())
+            self._start_loops()
             yield
+
+    def _start_loops(self) -> None:
+        store, settings, supervisor = self.store, self.settings, self.supervisor
+        self.vigil.start()
+        self.delivery.start()
+        self.poster.start()
+        self.prober.start()
+        self.watcher.start(supervisor)
+        self.watchdog.start(supervisor)
+        Attaching(store, self.pool).start(supervisor)
+        self.desk_watch.start(supervisor)
+        self.reactions.start(supervisor)
+        self.home_tab.start(supervisor)
+        ThreadStatus(self.web, store, self.mask).start(supervisor)
+        progress.start(store, settings.progress, supervisor)
+        self.catch_up.start(supervisor)
+        store.listen("feed", (bell := Bell()).ring)
+        supervisor.loop_for_all("feed", partial(store.run, self.review_news), bell, MINUTE)
+        supervisor.loop("files", self.shelf.sweep, poll=HOUR)
+        kept = settings.store
+        forgetting.start(store, kept.keep_history, kept.keep_conversations, supervisor)
+        if settings.service.stay_awake:
+            supervisor.loop("awake", self.awake.step)
 
     def review_news(self, tx: Tx) -> float | None:
         self.brief.post_daily(tx, self.team.address(outbox.FEED))
@@ -233,12 +237,9 @@ class Bot:
         self.journal, health = Journal(self.store), Health(self.store, self.pager)
         self.metrics = Metrics(self.store, self.journal, health, settings.agents, self.cap)
 
-    def _wire_intake(self) -> None:
-        """From people and other systems to the inbox."""
-        store, web, team, slack = self.store, self.web, self.team, self.settings.slack
-        router = Router(self.fleet, team.channel_id, self._readable, self.mask)
-        status = Status(team.link, self.cap, self.fleet)
-        self.home_tab = HomeTab(web, store, team, status, self.mask)
+    def _wire_commands(self) -> None:
+        """From each verb to its handler, which has the same name."""
+        router, status, team, slack = self.router, self.status, self.team, self.settings.slack
         work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
         self.brief = Brief(status, self.settings.feed.brief_at)
         tuning = Tuning(self.fleet, self.cap)
@@ -246,7 +247,7 @@ class Bot:
         schedules = Schedules(router, lambda who: team.zones.get(who, "UTC"))
         rows, nodes = Rows(self.mask), Nodes(self.fleet, self.outages)
         diff = Diff(self.roster, router, self.shelf, self.mask, self.relay)
-        self.relay.services = {"diff": diff.serve, "slack": Lender(web, self.shelf).serve}
+        self.relay.services = {"diff": diff.serve, "slack": Lender(self.web, self.shelf).serve}
         handlers = (
             *(status.status, work.wake, work.stop, work.new, takeover),
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
@@ -257,15 +258,14 @@ class Bot:
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )
         self.commands = Commands({handler.__name__: handler for handler in handlers}, self.fleet)
+
+    def _wire_intake(self) -> None:
+        """From people and other systems to the inbox."""
+        store, web, team, slack = self.store, self.web, self.team, self.settings.slack
         replies = Replies(store, self.shelf, self.supervisor)
-        intake = Intake(
-            team,
-            self.commands,
-            replies,
-            router,
-            slack.slash_names,
-            self.settings.delivery.bot_turns,
-        )
+        bot_turns = self.settings.delivery.bot_turns
+        intake = Intake(team, self.commands, replies, self.router, slack.slash_names, bot_turns)
+        self.home_tab = HomeTab(web, store, team, self.status, self.mask)
         self.app = SlackApp(web, store, intake, self.mask, self.supervisor)
         self.socket: Socket = Socket(
             self.app, web, team, self._own.app_token, self.fleet, self.supervisor
@@ -274,7 +274,11 @@ class Bot:
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
         self.api = Api(store, self.commands, team, self.mask, self.toolbox, self.metrics)
-        asking, telling = Asking(store, self.roster, self.settings), Telling(store, status)
+
+    def _wire_tools(self) -> None:
+        """What agents can call."""
+        store = self.store
+        asking, telling = Asking(store, self.roster, self.settings), Telling(store, self.status)
         working = Working(store, self.roster, self.settings)
         self.toolbox.offer(
             asking.ask,
@@ -294,6 +298,3 @@ class Bot:
 
     def _destination(self, channel: str) -> Destination:
         return self._pagerduty if channel == outbox.PAGERDUTY else self._slack
-
-    def _readable(self, text: str) -> str:
-        return markup.readable(text, self.team.names)

@@ -27,7 +27,7 @@ class DeskWatch:
         self._live: list[Conversation] = []
 
     def start(self, supervisor: Supervisor) -> None:
-        supervisor.loop("desk", self._step, Bell(), LOOK_EVERY)
+        supervisor.loop("desk", self._step, poll=LOOK_EVERY)
 
     async def _step(self) -> None:
         if not (channel := self._channel()):

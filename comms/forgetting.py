@@ -6,7 +6,7 @@ from collections import Counter
 
 from ..queue import retention
 from ..queue.store import Store
-from .loops import Bell, Supervisor
+from .loops import Supervisor
 from .policy import DAY
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ def start(store: Store, history: float, silence: float, supervisor: Supervisor) 
         await asyncio.sleep(FIRST_AFTER)
         await sweep(store, history, silence)
 
-    supervisor.loop_for_all("retention", step, Bell(), DAY)
+    supervisor.loop_for_all("retention", step, poll=DAY)
 
 
 async def sweep(store: Store, history: float, silence: float, pause: float = PAUSE) -> None:
@@ -30,6 +30,7 @@ async def sweep(store: Store, history: float, silence: float, pause: float = PAU
         while after is not None:
             await asyncio.sleep(pause)
             count, after = await store.run(retention.step, rule, after)
-            removed[rule.table.name] += 0 if rule.ends else count
-    if removed.total():
-        log.info("removed old rows: %s", ", ".join(f"{n} of {t}" for t, n in (+removed).items()))
+            if count and not rule.ends:
+                removed[rule.table.name] += count
+    if removed:
+        log.info("removed old rows: %s", ", ".join(f"{n} of {t}" for t, n in removed.items()))

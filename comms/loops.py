@@ -44,8 +44,9 @@ class Supervisor:
         self.leads = leads
         self._for_all: list[Bell] = []
 
-    def loop(self, name: str, step: Step, bell: Bell, poll: float = POLL) -> None:
+    def loop(self, name: str, step: Step, bell: Bell | None = None, poll: float = POLL) -> None:
         """Run `step` now, whenever the bell rings, and at least every `poll` seconds."""
+        bell = bell or Bell()
 
         async def counted() -> float | None:
             try:
@@ -60,12 +61,15 @@ class Supervisor:
 
         self.spawn(forever())
 
-    def loop_for_all(self, name: str, step: Step, bell: Bell, poll: float = POLL) -> None:
+    def loop_for_all(
+        self, name: str, step: Step, bell: Bell | None = None, poll: float = POLL
+    ) -> None:
         """A loop whose steps only the leading node takes."""
 
         async def if_leading() -> float | None:
             return await step() if self.leads() else None
 
+        bell = bell or Bell()
         self._for_all.append(bell)
         self.loop(name, if_leading, bell, poll)
 

@@ -1,13 +1,20 @@
 """A long turn's one progress message: edited in place while it runs, and removed when it ends."""
 
+from functools import partial
+
 from ..queue import conversations, decisions, outbox, turns
-from ..queue.store import Tx
+from ..queue.store import Store, Tx
 from ..queue.turns import Turn
 from . import notes
 from .body import Body, Button, clipped, literal
+from .loops import Supervisor
 from .policy import ProgressPolicy, spoken
 
 BLOCKED = "Waiting for you"
+
+
+def start(store: Store, policy: ProgressPolicy, supervisor: Supervisor) -> None:
+    supervisor.loop_for_all("progress", partial(store.run, review, policy), poll=policy.every)
 
 
 def doing(tx: Tx, turn: Turn) -> str:

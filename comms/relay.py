@@ -6,7 +6,7 @@ from typing import Any
 
 from ..queue import requests
 from ..queue.requests import Request
-from ..queue.store import Store, StoreError, Tx
+from ..queue.store import Store, StoreError
 from .fleet import Fleet
 from .loops import Bell, Supervisor
 
@@ -46,24 +46,27 @@ class Relay:
         if node == self._store.node:
             return await self.services[service](**given)
 
-        def put(tx: Tx) -> str:
-            return requests.add(tx, node, service, given, until)
-
-        until = self._store.clock() + PATIENCE
         self._waiting.add(bell := Bell())
         try:
-            key = await self._store.run(put) if self._within_reach(node, until) else ""
-            while self._within_reach(node, until):
-                await bell.wait(LOOK_EVERY)
-                if (answer := await self._store.run(requests.collect, key)) == {}:
-                    break
-                if answer:
-                    return answer
+            answer = await self._await_answer(node, service, given, bell)
         except StoreError as error:
             raise Unanswered(str(error)) from error
         finally:
             self._waiting.remove(bell)
-        raise Unanswered(f"{node} does not answer")
+        if not answer:
+            raise Unanswered(f"{node} does not answer")
+        return answer
+
+    async def _await_answer(self, node: str, service: str, given: Json, bell: Bell) -> Json | None:
+        until = self._store.clock() + PATIENCE
+        if not self._within_reach(node, until):
+            return None
+        key = await self._store.run(requests.add, node, service, given, until)
+        while self._within_reach(node, until):
+            await bell.wait(LOOK_EVERY)
+            if (answer := await self._store.run(requests.collect, key)) is not None:
+                return answer
+        return None
 
     def _within_reach(self, node: str, until: float) -> bool:
         return (now := self._store.clock()) < until and self._fleet.alive(node, now)

@@ -11,7 +11,7 @@ from ..queue import conversations, decisions, inbox, ledger, turns, waits
 from ..queue.store import Store, Tx
 from . import board, notes, owing, workers, workspace
 from .body import Body, Button, clipped
-from .loops import Bell, Supervisor
+from .loops import Supervisor
 from .outages.tracking import Outages
 from .policy import WatchdogPolicy, spoken
 from .pool import Pool
@@ -64,7 +64,7 @@ class Watchdog:
         self._looks: dict[str, _Look] = {}
 
     def start(self, supervisor: Supervisor) -> None:
-        supervisor.loop("watchdog", self.step, Bell(), self._policy.check_every)
+        supervisor.loop("watchdog", self.step, poll=self._policy.check_every)
 
     async def step(self) -> None:
         looks = {}

@@ -120,7 +120,8 @@ class Cmux:
             case _:
                 raise Refusal("method_not_found", "Unknown method")
         known = [each for each in self.surfaces if each.id == params["surface_id"]]
-        if not (surface := next(iter(known or self.surfaces * self.old), None)):
+        focused = self.surfaces[:1] if self.old else []
+        if not (surface := next(iter(known + focused), None)):
             raise Refusal("not_found", "Surface not found")
         ids = {"workspace_id": surface.workspace, "surface_id": surface.id}
         return ids | await self._on(surface, method, params)

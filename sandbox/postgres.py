@@ -20,9 +20,8 @@ PATIENCE = 60.0
 
 def programs() -> Path | None:
     """The folder with the server's programs. Debian keeps them off the PATH."""
-    found = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
-    )
+    debians = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    found = shutil.which("initdb") or max(debians, default="")
     return Path(found).resolve().parent if found else None
 
 

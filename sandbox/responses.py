@@ -83,17 +83,21 @@ def events(reply: Reply) -> Iterator[Json]:
         case Tool(name, arguments, preface):
             yield from _saying(preface)
             yield {"type": "response.output_item.done", "item": _call(name, arguments)}
-        case Truncated() | Refusal():
-            cut = isinstance(reply, Truncated)
-            yield from _saying(reply.text if isinstance(reply, Truncated) else "")
-            why = {
-                "incomplete_details": {"reason": "max_output_tokens" if cut else "content_filter"}
-            }
-            yield {"type": "response.incomplete", "response": response | why}
+        case Truncated(text):
+            yield from _saying(text)
+            yield _incomplete(response, "max_output_tokens")
+            return
+        case Refusal():
+            yield _incomplete(response, "content_filter")
             return
         case _:
             yield from _saying(reply)
     yield {"type": "response.completed", "response": response}
+
+
+def _incomplete(response: Json, reason: str) -> Json:
+    details = {"incomplete_details": {"reason": reason}}
+    return {"type": "response.incomplete", "response": response | details}
 
 
 def _block(part: Json) -> Json:

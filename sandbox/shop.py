@@ -130,11 +130,8 @@ class Shop:
         if said == FIX:
             return self._fix(result)
         if said == CHORES:
-            return (
-                _track(*_CHORES)
-                if result is None
-                else "I have listed two checks, and will get to them."
-            )
+            promise = "I have listed two checks, and will get to them."
+            return _track(*_CHORES) if result is None else promise
         if task := re.search(r"this is the board\. Your next task is (\S+)", said):
             return self._check(task[1], result)
         if known := {REVIEW: _REVIEWED, COMMIT: _COMMIT_MESSAGE}.get(said):

@@ -76,8 +76,8 @@ class Stage:
             return slack.reactions(message["channel"], message["ts"]) & set(reactions)
 
         await self.until(lambda: shown() or slack.posts(ONCALL)[pages:], f":{reactions[0]}:")
-        for outage in [] if shown() else (await self.status())["outages"]:
-            raise Failed(f"{outage['title']}. {outage['cure']} Then try again.")
+        if not shown() and (outages := (await self.status())["outages"]):
+            raise Failed(f"{outages[0]['title']}. {outages[0]['cure']} Then try again.")
         await self.until(shown, f":{reactions[0]}:")
 
     async def replies(self, message: Json) -> list[Json]:

@@ -89,9 +89,8 @@ async def stall(stage: Stage) -> None:
     prompts = [each.prompt for each in model.requests[earlier:] if each.tool_result is None]
     woken_for = re.findall(r"next task is (\S+)", "\n".join(prompts))
     stage.check(woken_for == ["prices", "notes"], "The board woke it for each task, by priority.")
-    stage.check(
-        "Both" in stage.rig.slack.text_of(result) and not more, "Only its last word was posted."
-    )
+    last_word = "Both" in stage.rig.slack.text_of(result)
+    stage.check(last_word and not more, "Only its last word was posted.")
 
 
 async def outage(stage: Stage) -> None:

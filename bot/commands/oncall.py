@@ -51,7 +51,7 @@ class OnCall:
         return Reply(text, {"oncall": [who]})
 
     def silence(self, tx: Tx, ask: Ask) -> Reply:
-        text = markup.readable(ask.said.text, self.team.names)
+        text = self.team.readable(ask.said.text)
         if not (given := _SILENCE.fullmatch(text)):
             raise Unclear(
                 "Say how long, as in `!silence 2h` or `!silence 30m Disk*`, or `!silence off`."

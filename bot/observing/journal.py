@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
-from ...comms.loops import Bell, Supervisor
+from ...comms.loops import Supervisor
 from ...queue import happenings
 from ...queue.happenings import Happening
 from ...queue.store import Store, StoreError
@@ -46,7 +46,7 @@ class Journal:
     @asynccontextmanager
     async def following(self, supervisor: Supervisor) -> AsyncIterator[None]:
         self._read_through = await self._store.run(happenings.last_id)
-        supervisor.loop("journal", self.catch_up, Bell(), EVERY)
+        supervisor.loop("journal", self.catch_up, poll=EVERY)
         try:
             yield
         finally:

@@ -5,7 +5,7 @@ import os
 import socket
 from collections import Counter
 
-from ...comms.loops import Bell, Supervisor
+from ...comms.loops import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Systemd:
         self.tell("READY=1")
         self._seen.clear()
         if self._deadline:
-            supervisor.loop("systemd", step, Bell(), self._deadline / 8)
+            supervisor.loop("systemd", step, poll=self._deadline / 8)
 
     def feed(self, steps: Counter[str]) -> None:
         """A step that fails counts too: the bot pages for that, and a restart would not mend it."""

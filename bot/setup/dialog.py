@@ -9,7 +9,7 @@ import typer
 from ...comms.posting import CallFailed
 from ..paths import UserError
 from ..terminal import say
-from .slack import unreachable
+from .slack import for_a_person
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class Dialog:
             try:
                 return accept(answer.strip())
             except (UserError, CallFailed) as error:
-                problem = unreachable(error) if isinstance(error, CallFailed) else error
+                problem = for_a_person(error)
                 if not self.guided:
                     raise problem from None
                 say((str(problem), "red"))

@@ -20,7 +20,7 @@ from ..terminal import say, working
 from ..wiring import Bot
 from . import checks
 from .checks import Scene
-from .slack import unreachable
+from .slack import for_a_person
 
 Check = Callable[[Scene], Awaitable[str]]
 OF_SLACK = ("bot token", "app token", "scopes", "people", "channels", "connections")
@@ -102,7 +102,8 @@ async def _examine(file: Path, given: dict[str, str]) -> AsyncIterator[Finding]:
                 yield Finding(name, "skipped", f"it needs {' and '.join(lacking)}")
                 continue
             finding = await _run(name, check, scene)
-            passed |= {name} if finding.state == "ok" else set()
+            if finding.state == "ok":
+                passed.add(name)
             yield finding
 
 
@@ -124,5 +125,4 @@ async def _run(name: str, check: Check, scene: Scene) -> Finding:
         with working(f"Checking {name}"):
             return Finding(name, "ok", await check(scene))
     except (UserError, CallFailed) as error:
-        problem = unreachable(error) if isinstance(error, CallFailed) else error
-        return Finding(name, "failed", scene.bot.mask(str(problem)))
+        return Finding(name, "failed", scene.bot.mask(str(for_a_person(error))))

@@ -18,7 +18,7 @@ from ..paths import UserError
 from ..terminal import say, working
 from . import doctor, draft, greeting, manifest
 from .dialog import Dialog
-from .slack import Slack, unreachable
+from .slack import Slack, for_a_person
 
 # What explains a question fits 80 columns.
 CREATE = """\
@@ -67,7 +67,7 @@ class Guide:
         try:
             self._prove(self._interview())
         except CallFailed as failure:
-            raise unreachable(failure) from None
+            raise for_a_person(failure) from None
 
     def _interview(self) -> str:
         """Ask, and write the files. Returns the person's member id."""

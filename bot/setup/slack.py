@@ -19,7 +19,9 @@ LOOK_EVERY = 3.0  # As often as Slack lets the DMs be listed.
 CODE_PATIENCE = 300.0
 
 
-def unreachable(failure: CallFailed) -> UserError:
+def for_a_person(failure: CallFailed | UserError) -> UserError:
+    if isinstance(failure, UserError):
+        return failure
     return UserError(f"a call to Slack failed ({failure}): check the network, and try again")
 
 

@@ -55,7 +55,8 @@ class SlackApp:
             return AuthorizeResult(enterprise_id=None, team_id=None, bot_token=web.client.token)
 
         # Bolt warns that we authorise requests ourselves, and its other warnings quote payloads.
-        (quiet := logging.getLogger("slack_bolt")).setLevel(logging.ERROR)
+        quiet = logging.getLogger("slack_bolt")
+        quiet.setLevel(logging.ERROR)
         self.bolt = AsyncApp(client=web.client, authorize=authorize, logger=quiet)
         self.bolt.command(re.compile(".*"))(self._on_command)
         self.bolt.action(re.compile("^command:"))(self._on_tap)
@@ -135,7 +136,8 @@ class SlackApp:
         errors = {first: "You are not on this bot's list."}
 
         def submit(tx: Tx) -> dict[str, str]:
-            cards.admit(tx, ref := view["private_metadata"], user, self._fleet)
+            ref = view["private_metadata"]
+            cards.admit(tx, ref, user, self._fleet)
             return cards.submit(tx, ref, view["state"]["values"], self._team.name(user))
 
         try:
@@ -143,7 +145,10 @@ class SlackApp:
                 errors = await self._store.run(submit)
         except (cards.Stale, Barred, StoreError) as error:
             errors = {first: str(error)}
-        await (ack(response_action="errors", errors=errors) if errors else ack())
+        if errors:
+            await ack(response_action="errors", errors=errors)
+        else:
+            await ack()
 
     async def _obey(self, verb: str, argument: str, user: str, channel: str, thread: str) -> str:
         if not self._team.allows(user):

@@ -124,7 +124,7 @@ class Intake:
         seen = cards.seen(tx, arrival.channel, arrival.thread, arrival.written_at)
         for card in seen:
             self.router.fleet.admit(conversations.get(tx, card.conversation_id), [arrival.author])
-        text, who = markup.readable(arrival.text, self.team.names), self.team.name(arrival.author)
+        text, who = self.team.readable(arrival.text), self.team.name(arrival.author)
         # An edit could turn an old "no" into a "yes" that nobody would notice.
         if heard.edited_at or not deciding.reply(tx, seen, text, who):
             return False

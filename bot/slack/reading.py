@@ -32,13 +32,12 @@ class SlackSource:
         texts = [message.text, *(quote.text for quote in quotes)]
         await self.team.learn({message.author}.union(*map(markup.ids, texts)))
         files, images = await self.attachments.fetch(message, conversation)
-        names = self.team.names
         return Reading(
             author=self.team.name(message.author),
-            text="\n".join([markup.readable(message.text, names), *files]),
+            text="\n".join([self.team.readable(message.text), *files]),
             images=images,
             quotes=[
-                Quote(quote.origin, clipped(markup.readable(quote.text, names), LONGEST_QUOTE))
+                Quote(quote.origin, clipped(self.team.readable(quote.text), LONGEST_QUOTE))
                 for quote in quotes
             ],
         )

@@ -9,6 +9,7 @@ from ...queue import facts, outbox
 from ...queue.store import Store
 from ..paths import UserError
 from ..settings import Settings
+from . import markup
 from .web import Web
 
 LOOKUP_PATIENCE = 2.0  # An id in a prompt is better than a prompt that waits for a name.
@@ -42,12 +43,17 @@ class Team:
     def name(self, key: str) -> str:
         return self.names.get(key, key)
 
+    def readable(self, text: str) -> str:
+        """Wire text as people see it, with the names that are known."""
+        return markup.readable(text, self.names)
+
     def channel_id(self, wanted: str) -> str | None:
         """Of a channel that the bot is in, as the settings name it."""
         name = wanted.removeprefix("#")
-        for channel in () if wanted in self._found else self.channels:
-            if name == channel or name.lower() == self.names.get(channel):
-                self._found[wanted] = channel
+        if wanted not in self._found:
+            for channel in self.channels:
+                if name == channel or name.lower() == self.names.get(channel):
+                    self._found[wanted] = channel
         return self._found.get(wanted)
 
     def address(self, channel: str) -> str:
@@ -99,7 +105,8 @@ class Team:
         with suppress(CallFailed):
             if key.startswith(("U", "W")):
                 user = (await self._web.call("users.info", user=key))["user"]
-                self.bots |= {key} if user.get("is_bot") else set()
+                if user.get("is_bot"):
+                    self.bots.add(key)
                 self.zones[key] = user.get("tz") or "UTC"
                 shown = user.get("profile", {}).get("display_name")
                 self.names[key] = shown or user.get("real_name") or user.get("name") or key

@@ -13,9 +13,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
 Json = dict[str, Any]
-Node: TypeAlias = (
-    "str | tuple[str, dict[str, str], list[Node]]"  # Text, or tag, attributes, inside.
-)
+# Text, or an element: its tag, its attributes and what is inside it.
+Node: TypeAlias = "str | tuple[str, dict[str, str], list[Node]]"
 Names = Mapping[str, str]  # The names of users and channels, by id.
 
 EMOJI = {

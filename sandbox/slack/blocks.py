@@ -111,9 +111,8 @@ def _check_markdown(text: str) -> int:
 def _check_table(rows: list[list[str]]) -> None:
     _within("table rows", len(rows), 100)
     _within("table columns", max(map(len, rows)), 20)
-    _within(
-        "characters in a table", sum(len(cell) for row in rows for cell in row), 10_000, least=0
-    )
+    characters = sum(len(cell) for row in rows for cell in row)
+    _within("characters in a table", characters, 10_000, least=0)
 
 
 def _check_button(button: Any) -> None:

@@ -28,14 +28,8 @@ def post_message(team: Team, args: Json) -> Json:
     for part in split(content_of(args)):
         post = team.add_post(channel, part | fields, link_names=link_names)
     warning = "invalid_metadata_schema" if "metadata" in args and not metadata else None
-    return present(
-        {
-            "channel": channel.id,
-            "ts": post["ts"],
-            "message": omit(post, "channel"),
-            "warning": warning,
-        }
-    )
+    posted = {"channel": channel.id, "ts": post["ts"], "message": omit(post, "channel")}
+    return present(posted | {"warning": warning})
 
 
 def post_ephemeral(team: Team, args: Json) -> Json:

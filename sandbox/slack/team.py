@@ -13,7 +13,7 @@ from .faults import Faults
 from .reading import notified
 from .rules import SCOPE_FAMILY, Rules
 from .sockets import Sockets
-from .wire import Json, SlackError, new_id, omit, pick, present
+from .wire import Json, SlackError, new_id, omit, present
 
 
 @dataclass
@@ -42,6 +42,10 @@ class Status:
 
 
 Place = tuple[str | None, str | None]  # A channel and a thread, of which None means any.
+
+# A deleted message that has replies keeps these fields, and gains those.
+_KEPT = ("type", "ts", "channel", "thread_ts", "reply_count", "latest_reply")
+_TOMBSTONE = {"subtype": "tombstone", "user": "USLACKBOT", "text": "This message was deleted."}
 
 
 class Team(Rules):
@@ -154,15 +158,7 @@ class Team(Rules):
         for place in _places(message):
             self._posts.get(place, {}).pop(message["ts"], None)
         if "reply_count" in message:
-            kept = pick(
-                message, "type", "ts", "channel", "thread_ts", "reply_count", "latest_reply"
-            )
-            stone = {
-                "subtype": "tombstone",
-                "user": "USLACKBOT",
-                "text": "This message was deleted.",
-            }
-            self.change_message(channel, message, dict.fromkeys(message) | kept | stone)
+            self.change_message(channel, message, omit(dict.fromkeys(message), *_KEPT) | _TOMBSTONE)
             return
         channel.remove(message)
         previous = omit(message, "channel")
