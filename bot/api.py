@@ -148,8 +148,8 @@ class Api:
         return web.json_response(answer, status=status)
 
     def _obey(self, tx: Tx, command: Command) -> Reply:
-        """Whoever can open the socket runs the bot, and speaks as the first person in their DM."""
-        said = said_now(self._team.first_person, escape(command.argument), self._team.home)
+        """Whoever can open the socket runs the bot, and speaks as its operator in their DM."""
+        said = said_now(self._team.operator, escape(command.argument), self._team.operators_dm)
         here = routing.place(tx, said.channel, "", said.written_at).conversation
         return self._commands.run(tx, Ask(command.verb, said, here, anywhere=True))
 

@@ -65,6 +65,7 @@ def copy(
 ) -> None:
     """Copy a SQLite store into the empty PostgreSQL database that store.url names."""
     import asyncio
+    import logging
 
     from ..queue import copying
     from ..queue.store import StoreError, open_store
@@ -77,6 +78,7 @@ def copy(
         raise UserError("there is nowhere to copy to: set store.url to PostgreSQL, and node.name")
     own = secrets.for_settings(settings_file, settings, secrets.from_environment())
     source = file or settings.store.path
+    logging.getLogger("wakeline").addHandler(logging.NullHandler())  # Or an error shows twice.
     try:
         with open_store(own.store(settings), node) as target, working(f"Copying {source}"):
             counts = asyncio.run(target.run(copying.copy, source))

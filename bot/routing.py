@@ -57,7 +57,7 @@ class Router:
         return None, text
 
     def pick(self, said: Arrival, current: Conversation | None, named: str | None = None) -> str:
-        if current and current.desk and not named:
+        if current and current.desk and not (named or current.ended_at):
             return DESK
         agents = self.fleet.agents(said.author)
         choices = (named, current.agent if current else None, self._agent_of(said.channel), *agents)

@@ -5,18 +5,20 @@ import logging
 import platform
 import signal
 from collections.abc import Coroutine
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import aiohttp
 
 from ..comms import restarts
+from ..queue import sqlite
 from ..queue.store import StoreError, open_store
 from . import logs
 from .paths import UserError
 from .service.reloading import Reloader
 from .service.systemd import Systemd
+from .settings import StoreSettings
 from .wiring import Bot
 
 log = logging.getLogger(__name__)
@@ -48,7 +50,7 @@ async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) 
     logs.configure(own.mask(settings), settings.log)
     timeout = aiohttp.ClientTimeout(total=settings.posting.timeout)
     name, hide = settings.node.name or platform.node(), own.mask(settings, by_shape=False).within
-    with open_store(own.store(settings), name, hide=hide) as store:
+    with _own_files(settings.store), open_store(own.store(settings), name, hide=hide) as store:
         async with aiohttp.ClientSession(timeout=timeout) as http:
             bot, began = Bot(file, settings, own, store, http), store.clock()
             reloader.attach(bot, http)
@@ -60,6 +62,17 @@ async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) 
             finally:
                 with suppress(StoreError):  # Jobs run in order, so this sees out every commit.
                     await store.run(restarts.note_stop, began)
+
+
+def _own_files(kept: StoreSettings) -> AbstractContextManager[object]:
+    """A node's files are where a SQLite store would be, and take the same lock."""
+    try:
+        return sqlite.locked(kept.path).acquire() if kept.shared else nullcontext()
+    except TimeoutError:
+        cure = "stop it, or give this one its own XDG_STATE_HOME"
+        raise UserError(f"another wakeline keeps its files in {kept.path.parent}: {cure}") from None
+    except OSError as error:
+        raise UserError(f"cannot keep files in {kept.path.parent}: {error.strerror}") from None
 
 
 async def _first(*rivals: Coroutine[Any, Any, None]) -> None:

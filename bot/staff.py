@@ -44,7 +44,9 @@ class Staff:
 
     def _offer(self, name: str, agent: Agent) -> Offer:
         each, owner = self.settings.agents.get(name), self.settings.node.owner
-        usual = [owner] if owner else None
+        # On a team, the node that takes a message may have a longer list than this one.
+        listed = self.settings.slack.allow if self.settings.store.shared else None
+        usual = [owner] if owner else listed
         return Offer(
             account=agent.account,
             host=agent.host,

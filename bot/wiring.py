@@ -137,6 +137,8 @@ class Bot:
             if self.fleet.shared:
                 self.membership.start(self.supervisor)
                 self.relay.start()
+                if self._own.for_slack:
+                    self.team.keep_up(self.supervisor)
             await self.socket.start()
             await self.pool.start(self.supervisor)
             self._start_loops()
@@ -192,9 +194,8 @@ class Bot:
         self.delivery = Delivery(kit, self.supervisor)
         self.watcher = Watcher(self.store, self.settings.watchdog, idling.driver, self.pool.resumed)
         self.watchdog = Watchdog(self.store, self.pool, self.outages, self.settings.watchdog)
-        person = self.settings.node.owner or self.team.first_person
         self.desk_watch = DeskWatch(
-            self.store, self.pool, self.roster.desk, self._feed_channel, person
+            self.store, self.pool, self.roster.desk, self._feed_channel, self.team.operator
         )
 
     def _wire_posting(self) -> None:

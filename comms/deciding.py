@@ -78,8 +78,7 @@ def hear(tx: Tx, conversation_id: int, asked: Asked, shown: Collection[int] = ()
             return decision.id
         if same and decision.state == "granted":
             return _verdict(decisions.change(tx, decision, state="closed"))
-    agent = conversation.agent
-    if asked.rule and (grant := decisions.granted(tx, agent, conversation_id, asked.rule)):
+    if asked.rule and (grant := decisions.granted(tx, conversation, asked.rule)):
         ledger.record(tx, f"g{grant.id}", f"allowed {notes.detail(asked.rule)}", conversation_id)
         return Verdict(True)
     request = Request(
@@ -99,8 +98,7 @@ def decide(tx: Tx, decision: Decision, answer: Answer, who: str) -> None:
     """Only a person in Slack gets here. The card must be open: the first answer wins."""
     conversation = conversations.get(tx, decision.conversation_id)
     if answer.standing and decision.rule:
-        within = conversation.id if answer.standing == "here" else None
-        decisions.grant(tx, conversation.agent, within, decision.rule, who)
+        decisions.grant(tx, conversation, decision.rule, who, always=answer.standing == "always")
     if decision.kind == "plan" and answer.allowed and conversation.mode in (None, "plan"):
         conversations.change(tx, conversation.id, mode="planned")
     if decision.task:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from ..queue import turns
 from ..queue.conversations import DESK, Conversation
+from ..queue.decisions import Grant
 from ..queue.nodes import Node, Offer
 from ..queue.store import Tx
 from .body import code
@@ -35,8 +36,8 @@ class Fleet:
         """Whether people need to be told who has answered."""
         return self.shared or len(self.agents()) > 1
 
-    def title(self, conversation: Conversation) -> str:
-        return f"{conversation.agent} on {conversation.node}" if self.shared else conversation.agent
+    def title(self, of: Conversation | Grant) -> str:
+        return f"{of.agent} on {of.node}" if self.shared else of.agent
 
     def alive(self, name: str, now: float) -> bool:
         return name in self.nodes and self.nodes[name].alive(now)
@@ -71,8 +72,9 @@ class Fleet:
         return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda each: each[0])))
 
     def admit(self, conversation: Conversation, people: Collection[str] | None) -> None:
-        """Raises Barred. Nobody is kept from a conversation whose agent has gone."""
-        if (offer := self.offer(conversation)) and not offer.admits(people):
+        """Raises Barred. If its agent has left the settings, its node's usual list stands."""
+        offer = self.offer(conversation) or self.offers(conversation.node).get(DESK)
+        if offer and not offer.admits(people):
             raise _barred(conversation.agent)
 
     def offering(self, agent: str, people: Collection[str] | None) -> list[Node]:

@@ -9,12 +9,13 @@ from zoneinfo import ZoneInfo
 from ..agents import processes
 from ..agents.processes import Process
 from ..agents.sightings import Sighting
-from ..queue import conversations, inbox, ledger, waits
+from ..queue import conversations, inbox, ledger, nodes, waits
+from ..queue.conversations import Conversation
 from ..queue.store import Store, Tx
 from ..queue.waits import Terms, Wait
 from . import notes, workers
 from .board import Driver
-from .body import code
+from .body import Body, code
 from .loops import Bell, Supervisor
 from .policy import WatchdogPolicy
 
@@ -144,9 +145,20 @@ def _run(tx: Tx, wait: Wait) -> None:
         waits.change(tx, wait, due_at=next_run(wait.cron, wait.zone, tx.now))
     else:
         waits.remove(tx, wait)
-    conversation = conversations.going_on(tx, conversations.get(tx, wait.conversation_id))
+    made_in = conversations.get(tx, wait.conversation_id)
+    conversation = conversations.going_on(tx, made_in)
     text = f"A scheduled request ({wait.ref}): {wait.note}"
-    if any(each.text == text for each in inbox.in_state(tx, conversation.id, "queued", "parked")):
+    if conversation.node != made_in.node and not _admits_as_many(tx, conversation, made_in):
+        waits.remove(tx, wait)
+        why = f"`{wait.ref}` has ended: this thread is now with an agent that admits fewer people."
+        notes.tell(tx, conversation, conversation.thread, Body(why))
+    elif any(each.text == text for each in inbox.in_state(tx, conversation.id, "queued", "parked")):
         ledger.record(tx, wait.ref, "merged into the run that still waits", conversation.id)
     else:
         notes.cue(tx, conversation, text, conversation.thread, kind="schedule")
+
+
+def _admits_as_many(tx: Tx, one: Conversation, other: Conversation) -> bool:
+    offers = {name: node.offers for name, node in nodes.every(tx).items()}
+    ones, others = (offers.get(each.node, {}).get(each.agent) for each in (one, other))
+    return bool(ones and others and ones.admits(others.allow))

@@ -7,7 +7,20 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, true, update
 
 from .store import Tx
-from .tables import conversations, drives, errands, messages, posts, sessions, tasks, turns, waits
+from .tables import (
+    attached,
+    conversations,
+    desks,
+    drives,
+    errands,
+    grants,
+    messages,
+    posts,
+    sessions,
+    tasks,
+    turns,
+    waits,
+)
 
 c = conversations.c
 DESK = "desk"  # The agent of every session that was started by hand.
@@ -139,4 +152,8 @@ def abandon(tx: Tx, node: str) -> None:
     for table in (conversations, turns):
         there = update(table).where(table.c.node == node, table.c.ended_at.is_(None))
         tx.execute(there, ended_at=tx.now)
-    tx.execute(delete(sessions).where(sessions.c.node == node))
+    for table in (sessions, grants):
+        tx.execute(delete(table).where(table.c.node == node))
+    its = select(c.id).where(c.node == node)
+    for table in (desks, attached):
+        tx.execute(delete(table).where(table.c.conversation_id.in_(its)))

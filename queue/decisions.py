@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import bindparam, delete, insert, or_, select, update
 
+from .conversations import Conversation
 from .store import Tx
 from .tables import decisions, grants
 
@@ -69,6 +70,7 @@ class Decision(Request):
 @dataclass(frozen=True)
 class Grant:
     id: int
+    node: str  # Another node's agent of that name may admit other people.
     agent: str
     conversation_id: int | None  # None: all of the agent's.
     rule: str
@@ -132,15 +134,15 @@ def last_intent(tx: Tx, conversation_id: int) -> Decision | None:
     return tx.first(Decision, query.order_by(d.id.desc()).limit(1))
 
 
-def grant(tx: Tx, agent: str, conversation_id: int | None, rule: str, author: str) -> None:
-    tx.execute(
-        insert(grants), agent=agent, conversation_id=conversation_id, rule=rule, author=author
-    )
+def grant(tx: Tx, to: Conversation, rule: str, author: str, *, always: bool) -> None:
+    whose = {"node": to.node, "agent": to.agent, "conversation_id": None if always else to.id}
+    tx.execute(insert(grants), **whose, rule=rule, author=author)
 
 
-def granted(tx: Tx, agent: str, conversation_id: int, rule: str) -> Grant | None:
-    covers = or_(g.conversation_id.is_(None), g.conversation_id == conversation_id)
-    return tx.first(Grant, select(grants).where(g.agent == agent, g.rule == rule, covers))
+def granted(tx: Tx, to: Conversation, rule: str) -> Grant | None:
+    agents = select(grants).where(g.node == to.node, g.agent == to.agent, g.rule == rule)
+    covers = or_(g.conversation_id.is_(None), g.conversation_id == to.id)
+    return tx.first(Grant, agents.where(covers).order_by(g.id))
 
 
 def all_grants(tx: Tx) -> list[Grant]:

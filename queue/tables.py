@@ -391,6 +391,7 @@ grants = Table(
     "grants",
     metadata,
     Column("id", Integer, primary_key=True),
+    _required("node", Text),
     _required("agent", Text),
     Column("conversation_id", ForeignKey("conversations.id")),
     _required("rule", Text),

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...comms import handover
+from ...comms import board, control, handover, progress
 from ...comms.body import code
 from ...comms.fleet import Fleet
 from ...comms.outages.tracking import Outages
-from ...queue import conversations, inbox, nodes, outages
+from ...queue import conversations, inbox, nodes, outages, turns, waits
 from ...queue.conversations import DESK, Conversation
 from ...queue.store import Tx
 from ..verbs import first_word
@@ -34,11 +34,17 @@ class Nodes:
         waiting = inbox.backlog(tx, *inbox.UNFINISHED)
         if refs := dict.fromkeys(f"c{e.conversation_id}" for e in waiting if e.node == name):
             raise Unclear(f"{listed([*refs][:20])} wait for it. `!move` or `!stop` each first.")
-        for outage in outages.failing(tx):
-            if outage.node == name:
-                self.tracking.recover(tx, outage)
-        nodes.remove(tx, name)
-        conversations.abandon(tx, name)
+        schedules = [
+            wait.ref
+            for wait in waits.every(tx, "schedule")
+            if conversations.get(tx, wait.conversation_id).node == name
+        ]
+        if schedules:
+            raise Unclear(
+                f"{listed(schedules[:20])} would run there. `!unschedule` each, or `!move` its "
+                "conversation, first."
+            )
+        self._forget(tx, name)
         return Reply(f"Forgot {code(name)}. A reply in one of its threads starts afresh elsewhere.")
 
     def move(self, tx: Tx, ask: Ask) -> Reply:
@@ -58,6 +64,21 @@ class Nodes:
             f"Its files stay on {code(old.node)}."
         )
         return Reply(text, {"conversation": new.ref, "node": node})
+
+    def _forget(self, tx: Tx, name: str) -> None:
+        """Leave nothing that would wait for it for ever."""
+        busy = [each for each in control.busy(tx, None) if each.node == name]
+        control.stop(tx, busy, as_of=tx.now)
+        for conversation in busy:
+            board.hand_back(tx, conversation, None)
+        for turn in turns.all_open(tx):
+            if turn.node == name:
+                progress.clear(tx, turn)
+        for outage in outages.failing(tx):
+            if outage.node == name:
+                self.tracking.recover(tx, outage)
+        nodes.remove(tx, name)
+        conversations.abandon(tx, name)
 
     def _target(self, tx: Tx, old: Conversation, wanted: str, who: str) -> tuple[str, str]:
         places = [

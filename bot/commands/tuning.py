@@ -88,7 +88,7 @@ class Tuning:
     def rules(self, tx: Tx, ask: Ask) -> Reply:
         grants = decisions.all_grants(tx)
         lines = [
-            f"- `g{each.id}` {code(clipped(each.rule, 200))} for {code(each.agent)}"
+            f"- `g{each.id}` {code(clipped(each.rule, 200))} for {code(self.fleet.title(each))}"
             f"{f' in c{each.conversation_id}' if each.conversation_id else ''}, "
             f"by {literal(each.author)}"
             for each in grants
@@ -117,8 +117,9 @@ class Tuning:
     def _subject(self, tx: Tx, ask: Ask) -> tuple[Conversation, Offer, str]:
         named, rest = named_conversation(tx, ask.said.text)
         refuse_by_hand(conversation := named or ask.here)
-        if conversation and conversation.ended_at and not named:  # Said after `new`: for the next.
-            conversation = conversations.going_on(tx, conversation)
+        if conversation and conversation.ended_at and not named and self.fleet.offer(conversation):
+            conversation = conversations.going_on(tx, conversation)  # After `new`: for the next.
+            self.fleet.admit(conversation, [ask.said.author])
         if conversation is None or not (offer := self.fleet.offer(conversation)):
             raise Unclear(f"Say that in a conversation's thread, or name one: `!{ask.verb} c12 …`.")
         return conversation, offer, rest

@@ -4,6 +4,7 @@ Applying them is building the bot anew on the same store, as a start does, so th
 can change and no part needs to know of reloads.
 """
 
+import asyncio
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from ...comms.body import Body, code, counted
 from ...comms.loops import Bell
 from ...comms.posting import CallFailed
 from ...queue import outbox
-from ...queue.store import Tx
+from ...queue.store import StoreError, Tx, look_at
 from .. import secrets
 from ..commands.ask import Reply, listed
 from ..paths import UserError
@@ -143,6 +144,11 @@ async def _vet(new: Config, bot: Bot, http: aiohttp.ClientSession) -> None:
     if new.settings.node.name != bot.settings.node.name:
         raise UserError("node.name takes a restart, and its conversations stay with the old name")
     new.own.check_for(new.settings)
+    if isinstance(url := new.own.store(new.settings), str):
+        try:
+            await asyncio.to_thread(look_at, url)
+        except StoreError as error:
+            raise UserError(str(error)) from error
     if not new.own.for_slack:
         return
     web = Web(new.own.bot_token, http, new.settings.posting)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
+from ...comms.loops import Bell, Supervisor
 from ...comms.posting import CallFailed
 from ...queue import facts, outbox
 from ...queue.store import Store
@@ -24,6 +25,8 @@ class Team:
         self.allowed = settings.slack.allow
         self.first_person = next(iter(settings.slack.allow), "")
         self.home = ""  # The first person's DM.
+        self.operator = settings.node.owner or self.first_person  # Who sits at this machine.
+        self.operators_dm = ""
         self.channels: set[str] = set()  # Those that the bot is in.
         self.listed_at = 0.0  # By Slack's clock.
         self.bots: set[str] = set()
@@ -73,6 +76,8 @@ class Team:
         self.bot, self._url = me["user_id"], me["url"] or ""
         await self.list_channels()
         self.home = await self.direct_channel(self.first_person) if slack.allow else ""
+        same = self.operator == self.first_person
+        self.operators_dm = self.home if same else await self.direct_channel(self.operator)
         oncall, feed = slack.oncall_channel, slack.feed_channel
         oncall = self._channel(oncall, "slack.oncall_channel") if oncall else self.home
         feed = self._channel(feed, "slack.feed_channel") if feed else oncall
@@ -83,6 +88,17 @@ class Team:
         self.first_start = await self._store.run(facts.put_once, "first_start", self.listed_at)
         await self.learn([self.bot, *slack.allow])
         self.ready.set()
+
+    def keep_up(self, supervisor: Supervisor) -> None:
+        """A node that joins may name a new channel. On the leader, catch-up lists them."""
+
+        async def step() -> None:
+            if self.ready.is_set() and not supervisor.leads():
+                with suppress(CallFailed):
+                    await self.list_channels()
+
+        self._store.listen("nodes", (bell := Bell()).ring)
+        supervisor.loop("channels", step, bell, self._settings.slack.catch_up_every)
 
     async def list_channels(self) -> None:
         listed_at = self._web.now()

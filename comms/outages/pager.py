@@ -31,6 +31,8 @@ class Pager:
         for cause, check in self.checks.items():
             if leads or cause in rules.OF_A_NODE:
                 self.outages.observe(tx, cause, check(tx))
+        if leads:
+            self._drop_unwatched(tx)
         to_probe, times, policy = [], [], self.outages.policy
         for outage in self._announce_all(tx) if leads else outages.current(tx):
             needed = self.outages.affected(outage)
@@ -54,6 +56,13 @@ class Pager:
         ledger.record(tx, outage.ref, f"acknowledged by {who}")
         if outage.escalation_id:
             self._to_pagerduty(tx, outage, "acknowledgement")
+
+    def _drop_unwatched(self, tx: Tx) -> None:
+        """What a node found amiss with itself just before it slept must not page in its absence."""
+        for outage in outages.failing(tx):
+            unpaged = outage.cause in rules.OF_A_NODE and outage.page_id is None
+            if unpaged and not self.outages.fleet.alive(outage.node, tx.now):
+                self.outages.recover(tx, outage)
 
     def _announce_all(self, tx: Tx) -> list[Outage]:
         current, silences = {each.id: each for each in outages.current(tx)}, watched.in_force(tx)

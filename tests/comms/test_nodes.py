@@ -7,8 +7,9 @@ from contextlib import AsyncExitStack
 import aiohttp
 import pytest
 
-from wakeline.agents.session import Asked, Record, Result, ToolError, Trouble
+from wakeline.agents.session import Asked, Found, Record, Result, ToolError, Trouble
 from wakeline.bot import secrets
+from wakeline.bot.api import Command
 from wakeline.bot.settings import load
 from wakeline.bot.wiring import Bot
 from wakeline.comms import deciding
@@ -19,7 +20,7 @@ from wakeline.queue import conversations, decisions, facts, outbox
 from wakeline.queue.nodes import Node
 from wakeline.queue.store import StoreError, open_store
 from wakeline.sandbox.rig import Rig
-from wakeline.sandbox.slack import GENERAL, TEAMMATE, YOU
+from wakeline.sandbox.slack import DM, GENERAL, ONCALL, TEAMMATE, YOU
 
 LEASE = 1000
 
@@ -30,10 +31,11 @@ class Team:
         self._desk, self.clock = desks
         self.slack, self.awake = rig.slack, []
 
-    async def add(self, name, agents=None, *, join=True, **node):
+    async def add(self, name, agents=None, *, join=True, allow=(YOU, TEAMMATE), **node):
         enter = self._stack.enter_async_context
         rig = await enter(Rig(self.rig.folder / f"{name}{len(self.awake)}", beside=self.rig))
         rig.join(self.url, name, lease=LEASE, **node)
+        rig.settings["slack"]["allow"] = list(allow)
         rig.settings["posting"] = {"speed": 100}
         rig.settings["agents"] = {
             n: {"cwd": "shop"} | a for n, a in (agents or {"main": {}}).items()
@@ -150,6 +152,65 @@ async def test_an_owners_agent_takes_no_word_tap_or_work_from_anyone_else(team):
     assert await server.bot.app._decide(f"d{card} allow", TEAMMATE, "") is None
 
 
+async def test_a_nodes_own_list_holds_whichever_node_takes_the_message(team):
+    server = await team.add("server")
+    await team.add("private", {"mine": {}}, allow=[YOU])
+    thread = await team.ask(server, "mine: hello", TEAMMATE)
+    await team.wait(0)
+    assert "only for certain people" in server.replies(thread)[0] and not await server.texts()
+
+
+async def test_a_standing_approval_is_for_one_nodes_agent(team):
+    server, laptop = await team.add("server"), await team.add("laptop", owner=TEAMMATE)
+    await team.ask(server, "hello")
+    await team.ask(server, "hello", TEAMMATE)
+    asked = Asked("a", "permission", "Deploy?", "deploy", call="deploy", rule="deploy")
+    card = await server.run(deciding.hear, 1, asked)
+    await server.bot.app._decide(f"d{card} always", YOU, "")
+    assert (await server.run(deciding.hear, 1, asked)).allowed
+    assert await laptop.run(deciding.hear, 2, asked) == card + 1
+
+
+async def test_a_schedule_does_not_follow_its_thread_to_an_agent_that_admits_fewer(team):
+    server, laptop = await team.add("server"), await team.add("laptop", owner=TEAMMATE)
+    thread = await team.ask(server, "!schedule in 1h run this")
+    await team.say(server, "!new", thread)
+    team.awake.remove(server)
+    await team.wait(LEASE)
+    await team.say(laptop, "hello", thread, TEAMMATE)
+    await team.wait(3600)
+    await laptop.bot.watcher.step()
+    assert "A scheduled request" not in await laptop.answer(conversation=2)
+    await team.wait(0)
+    assert "`w1` has ended" in laptop.replies(thread)[-2]
+
+
+async def test_the_cli_speaks_as_the_nodes_owner(team):
+    laptop = await team.add("laptop", owner=TEAMMATE)
+    await laptop.run(laptop.bot.api._obey, Command(verb="wake", argument="hello"))
+    [message] = await laptop.messages()
+    assert message.author == TEAMMATE and message.channel != DM
+
+
+async def test_a_node_that_does_not_lead_learns_of_a_new_channel(team):
+    _, other = await team.add("leader"), await team.add("other")
+    other.bot.team.channels.remove(ONCALL)  # As if the bot had been invited since.
+    other.bot.team.keep_up(other.bot.supervisor)
+    await team.slack.until(lambda: ONCALL in other.bot.team.channels)
+
+
+async def test_a_laptop_that_sleeps_on_a_fault_of_its_own_pages_nobody(team):
+    server, laptop = await team.add("server"), await team.add("laptop", sleeps=True)
+    laptop.bot.socket._problem = "the lid is closing"
+    team.clock.ahead += LEASE - 10
+    await server.bot.membership.beat()
+    await laptop.run(laptop.bot.pager.review)
+    team.awake.remove(laptop)
+    for seconds in (20, 200, 200):
+        await team.wait(seconds)
+    assert server.said() == []
+
+
 @pytest.mark.parametrize("sleeps", [False, True])
 async def test_a_node_that_is_away_is_one_outage_and_one_note_a_conversation(team, sleeps):
     gone = await team.add("gone", sleeps=sleeps)
@@ -208,13 +269,22 @@ async def test_a_forgotten_nodes_threads_start_afresh_elsewhere(team):
     old = await team.add("old")
     thread = await team.ask(old, "hello")
     await old.answer()
+    await old.run(deciding.hear, 1, Asked("a", "permission", "Run it?", "ls", call="ls"))
+    for text in ("!tasks add later", "!schedule in 1h again"):
+        await team.say(old, text, thread)
+    await old.run(old.bot.desk_watch._note, [Found("1-0.0", "shop", "claude", "", "idle")], ONCALL)
     new = await team.add("new")
     assert "is running" in await team.say(new, "!nodes forget old", thread)
     team.awake.remove(old)
     await team.wait(LEASE)
+    assert "`w1` would run there" in await team.say(new, "!nodes forget old", thread)
+    await team.say(new, "!unschedule w1", thread)
     assert "Forgot" in await team.say(new, "!nodes forget old", thread)
-    await team.say(new, "and now?", thread)
-    assert await node_of(new, 2) == "new"
+    await team.wait(0)
+    assert "All quiet" in await team.say(new, "!status", thread)
+    for text in ("!mode plan", "and now?"):
+        await team.say(new, text, thread)
+    assert await node_of(new, 3) == "new" and "and now?" in await new.answer(conversation=3)
 
 
 @pytest.mark.parametrize(("cause", "pages"), [("model", 1), ("login", 2)])

@@ -233,6 +233,7 @@ def upgrade() -> None:
     op.create_table(
         "grants",
         sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("node", sa.Text(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("conversation_id", sa.Integer(), nullable=True),
         sa.Column("rule", sa.Text(), nullable=False),
