@@ -31,7 +31,7 @@ tables.speak_postgresql()
 CHANNEL = "wakeline"
 NOTICES_A_PAYLOAD = 200  # Of 8,000 bytes at most.
 RECONNECT_EVERY = 0.5
-CURE = "check store.url, the password, and that PostgreSQL is running and admits this machine"
+CURE = "check store.url, WAKELINE_STORE_PASSWORD, and that PostgreSQL is running and admits you"
 NEWER = "the store is from a newer wakeline: upgrade this node"
 
 # A server that vanishes is given up within seconds. The URL may say otherwise.

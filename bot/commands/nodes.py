@@ -33,7 +33,8 @@ class Nodes:
             raise Unclear(f"{code(name)} is running. Stop wakeline there first.")
         waiting = inbox.backlog(tx, *inbox.UNFINISHED)
         if refs := dict.fromkeys(f"c{e.conversation_id}" for e in waiting if e.node == name):
-            raise Unclear(f"{listed([*refs][:20])} wait for it. `!move` or `!stop` each first.")
+            where = listed([*refs][:20])
+            raise Unclear(f"Messages in {where} wait for it. `!move` or `!stop` each first.")
         schedules = [
             wait.ref
             for wait in waits.every(tx, "schedule")
