@@ -75,7 +75,9 @@ def resolve_batch(tx: Tx, batch: str) -> None:
 
 
 def resolve_unheard(tx: Tx, since: float) -> None:
-    _resolve(tx, a.heard_at < since)
+    # Each review asks this, and on PostgreSQL even an update of nothing holds up other nodes.
+    if tx.execute(select(a.key).where(_FIRING, a.heard_at < since)).first():
+        _resolve(tx, a.heard_at < since)
 
 
 def _resolve(tx: Tx, condition: ColumnElement[bool]) -> None:
