@@ -10,15 +10,14 @@ from wakeline.sandbox.rig import Rig
 from . import bots
 from .bots import CHANNELS, LARGE, SHORT, Baseline, Exchange, running, timed
 from .growth import growth
-from .intake import CONDITIONS, flooded
+from .intake import CONDITIONS, FLOOD_SECONDS, flooded
 from .moving import build, file, task, worker
 from .report import MS, Row, ceiling, floor, ratio
 from .steering import stop, tap, tool
+from .team import failover, team_follow_up, team_intake
 from .terminals import hook, tmux
 
 SAMPLES = {SHORT: 15, LARGE: 9}
-FLOOD_SECONDS = 8
-UNACKNOWLEDGED = 100  # How many events a flood keeps in flight.
 
 
 async def new_thread() -> AsyncIterator[Row]:
@@ -57,21 +56,14 @@ async def memory() -> AsyncIterator[Row]:
 
 
 async def intake() -> AsyncIterator[Row]:
-    async with flooded() as flood:
+    async with running() as rig, flooded(rig) as flood:
         start = perf_counter()
         waits = []
         for number in range(100 * FLOOD_SECONDS):
             await asyncio.sleep(start + number / 100 - perf_counter())
             waits.append(asyncio.create_task(flood.send()))
         p99 = quantiles(await asyncio.gather(*waits), n=100)[-1]
-
-        async def keep_sending() -> None:
-            while perf_counter() < start + FLOOD_SECONDS:
-                await flood.send()
-
-        start = perf_counter()
-        await asyncio.gather(*(keep_sending() for _ in range(UNACKNOWLEDGED)))
-        rate = (len(flood.sent) - len(waits)) / (perf_counter() - start)
+        rate = await flood.sustained()
     yield floor("Intake, sustained", rate, "events a second", at_least=500, note=CONDITIONS)
     yield ceiling("Intake, p99 at 100 a second", p99 * MS, "ms", at_most=50)
 
@@ -120,5 +112,8 @@ LINES = {
         intake,
         cli,
         growth,
+        failover,
+        team_follow_up,
+        team_intake,
     )
 }

@@ -9,17 +9,28 @@ MS = 1000
 class Row:
     what: str
     measured: str
-    target: str
-    met: bool
+    target: str = ""  # Some figures are only there to be known.
+    met: bool = True
     note: str = ""
 
     def __str__(self) -> str:
         verdict = "met" if self.met else "MISSED"
-        return f"{self.what:<30}{self.measured:<40}{self.target:<22}{verdict}"
+        against = f"{self.target:<22}{verdict}" if self.target else "no target"
+        return f"{self.what:<30}{self.measured:<40}{against}"
 
 
-def ratio(what: str, ours: float, baseline: float, unit: str, *, at_most: float) -> Row:
-    measured = f"{ours / baseline:.2f}x ({ours:.1f} {unit}, baseline {baseline:.1f} {unit})"
+def ratio(
+    what: str,
+    ours: float,
+    baseline: float,
+    unit: str,
+    *,
+    at_most: float | None = None,
+    of: str = "baseline",
+) -> Row:
+    measured = f"{ours / baseline:.2f}x ({ours:.1f} {unit}, {of} {baseline:.1f} {unit})"
+    if at_most is None:
+        return Row(what, measured)
     return Row(what, measured, f"at most {at_most:g}x", ours / baseline <= at_most)
 
 
