@@ -86,7 +86,9 @@ class Mask:
     def _escaped_spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Those that show only once Markdown has dropped its backslashes."""
         escapes = [match.start() - n for n, match in enumerate(_ESCAPE.finditer(text))]
-        for start, end in self._spans(_ESCAPE.sub(r"\1", text)) if escapes else ():
+        if not escapes:
+            return
+        for start, end in self._spans(_ESCAPE.sub(r"\1", text)):
             yield start + bisect_left(escapes, start), end + bisect_left(escapes, end)
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:

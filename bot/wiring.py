@@ -21,7 +21,7 @@ from ..comms.outages import alerts, checks
 from ..comms.outages.pager import Check, Pager
 from ..comms.outages.probing import Prober
 from ..comms.outages.tracking import SLACK, Outages
-from ..comms.outages.unstored import UnstoredPage
+from ..comms.outages.unstored import Reach
 from ..comms.outages.vigil import Vigil
 from ..comms.owing import Idling
 from ..comms.planning import Planner
@@ -231,9 +231,9 @@ class Bot:
         self.pager = Pager(self.outages, checked, oncall, ack_within)
         self.prober = Prober(self.store, self.pager, self.roster, self.web.probe, self.supervisor)
         self.web.on_failure = self.prober.doubt_slack
-        page = partial(UnstoredPage, self._destination, self.fleet, settings.posting, ack_within)
+        reach = Reach(self._destination, self.fleet, settings.posting, ack_within)
         ping = partial(paging.ping, self._http, own.deadman_url) if own.deadman_url else None
-        self.vigil = Vigil(self.store, self.pager, page, ping, self.supervisor)
+        self.vigil = Vigil(self.store, self.pager, reach, ping, self.supervisor)
         self.feed = Feed(settings.feed, self.pager.oncall)
         self.journal, health = Journal(self.store), Health(self.store, self.pager)
         self.metrics = Metrics(self.store, self.journal, health, settings.agents, self.cap)

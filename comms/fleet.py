@@ -63,13 +63,15 @@ class Fleet:
 
     def agents(self, person: str = "") -> list[str]:
         """Every agent's name. The first is that person's default."""
-        ranked = [
-            ((not offer.admits([person]), node.owner != person), name)
-            for node in self.nodes.values()
-            for name, offer in node.offers.items()
-            if name != DESK
+        offered = [
+            (node, name) for node in self.nodes.values() for name in node.offers if name != DESK
         ]
-        return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda each: each[0])))
+
+        def rank(offer: tuple[Node, str]) -> tuple[bool, bool]:
+            node, name = offer
+            return not node.offers[name].admits([person]), node.owner != person
+
+        return list(dict.fromkeys(name for _, name in sorted(offered, key=rank)))
 
     def admit(self, conversation: Conversation, people: Collection[str] | None) -> None:
         """Raises Barred. If its agent has left the settings, its node's usual list stands."""

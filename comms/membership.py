@@ -174,9 +174,9 @@ def _tell_those_who_wait(tx: Tx, node: Node) -> None:
         waiting = inbox.in_state(tx, conversation.id, each.state)
         if asked := [message for message in waiting if message.kind not in inbox.QUIET]:
             text = (
-                f"This conversation is on {code(node.name)}, which is "
-                f"{'asleep' if node.sleeps else 'away'}. Your message is saved, and I'll answer "
-                "when it's back. Another node could go on from a summary, without its files."
+                f"This conversation is on {code(node.name)}, which is {node.absence}. Your message "
+                "is saved, and I'll answer when it's back. Another node could go on from a "
+                "summary, without its files."
             )
             move = Button("Move it", f"move {conversation.ref}")
             key = f"away:{conversation.id}:{node.lease_until:.0f}"

@@ -42,6 +42,11 @@ class Node:
     since: float = 0.0  # It has held its lease without a break since then.
     lease_until: float = FOREVER
 
+    @property
+    def absence(self) -> str:
+        """What it is said to be when it is not alive."""
+        return "asleep" if self.sleeps else "away"
+
     def alive(self, now: float) -> bool:
         return now < self.lease_until
 

@@ -106,7 +106,7 @@ def report(tx: Tx) -> list[dict[str, Any]]:
     return [
         {
             "node": node.name,
-            "state": "up" if node.alive(tx.now) else "asleep" if node.sleeps else "away",
+            "state": "up" if node.alive(tx.now) else node.absence,
             "leads": node.leads and node.alive(tx.now),
             "slack": node.slack,
             "owner": node.owner,

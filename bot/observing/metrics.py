@@ -52,31 +52,7 @@ class Metrics:
             {name: name in problems for name in ("deaf", "jammed")},
             "problem",
         )
-        backlog = inbox.backlog(tx, *inbox.UNFINISHED)
-        yield Family(
-            "messages",
-            "Messages that are not answered yet.",
-            {s: sum(each.count for each in backlog if each.state == s) for s in inbox.UNFINISHED},
-            "state",
-        )
-        yield Family(
-            "oldest_message_age_seconds",
-            "How long the oldest message that no agent has taken has waited.",
-            {"": inbox.longest_wait(tx)},
-        )
-        posts = outbox.in_state(tx, "pending", "parked")
-        yield Family(
-            "posts",
-            "Posts that are not sent yet.",
-            {s: sum(post.state == s for post in posts) for s in ("pending", "parked")},
-            "state",
-        )
-        waits = (tx.now - post.created_at for post in posts if post.state == "pending")
-        yield Family(
-            "oldest_post_age_seconds",
-            "How long the oldest pending post has waited.",
-            {"": max(waits, default=0.0)},
-        )
+        yield from _queues(tx)
         failing = Counter(each.cause for each in outages.failing(tx))
         yield Family("outages", "Outages that have not recovered.", failing, "cause")
         yield Family(
@@ -97,6 +73,26 @@ class Metrics:
         yield Family("spend_today_dollars", "What turns have cost since midnight.", spent, "agent")
         cap = self.cap.today(tx)
         yield Family("spend_cap_dollars", "Today's cap on spend.", {} if cap is None else {"": cap})
+
+
+def _queues(tx: Tx) -> Iterator[Family]:
+    messages: dict[str, float] = dict.fromkeys(inbox.UNFINISHED, 0)
+    for each in inbox.backlog(tx, *inbox.UNFINISHED):
+        messages[each.state] += each.count
+    yield Family("messages", "Messages that are not answered yet.", messages, "state")
+    yield Family(
+        "oldest_message_age_seconds",
+        "How long the oldest message that no agent has taken has waited.",
+        {"": inbox.longest_wait(tx)},
+    )
+    pending, parked = outbox.in_state(tx, "pending"), outbox.in_state(tx, "parked")
+    posts = {"pending": len(pending), "parked": len(parked)}
+    yield Family("posts", "Posts that are not sent yet.", posts, "state")
+    yield Family(
+        "oldest_post_age_seconds",
+        "How long the oldest pending post has waited.",
+        {"": max((tx.now - post.created_at for post in pending), default=0.0)},
+    )
 
 
 @dataclass(frozen=True)

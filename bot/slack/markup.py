@@ -122,12 +122,15 @@ def _block(node: Mapping[str, Any], depth: int) -> str:
         style = node.get("style")
         is_code = isinstance(style, dict) and style.get("code")
         return f"`{escape(text)}`" if is_code else escape(text)
+    return _container(node, depth)
 
+
+def _container(node: Mapping[str, Any], depth: int) -> str:
     def each(value: object) -> list[str]:
         return [_block(child, depth + 1) for child in _objects(value)]
 
     inner = each([node.get("text")]) + each(node.get("fields")) + each(node.get("elements"))
-    match kind:
+    match _string(node, "type"):
         case "table" if isinstance(node.get("rows"), list):
             return _lines(*(" | ".join(each(row)) for row in node["rows"]))
         case "rich_text_section":

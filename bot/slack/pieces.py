@@ -195,15 +195,16 @@ def _text(leaf: _Leaf, links: prose.Links) -> Iterator[Piece]:
         return
     rows, lines = bare[header:], lines[header:]
     sent = ["|".join(prose.safe(cell, links) for cell in tables.PIPE.split(row)) for row in rows]
+    lead = margin if header else markers  # What the table's first line begins with.
     if tables.fits(sent):
-        heads = [margin if header or n else markers for n in range(len(rows))]
+        heads = [lead, *[margin] * len(rows[1:])]
         sent = [head + row for head, row in zip(heads, sent, strict=True)]
         for page in tables.pages(sent, _WHOLE_BLOCK):
             written, table = "".join(lines[:2] + lines[page]), "".join(sent[:2] + sent[page])
             yield Piece(written, table, Seam.NESTED, leaf.opener, blocks=2, tables=1)
     else:
         for n, record in enumerate(tables.as_list(rows, margin)):
-            head = "" if n else margin if header else markers
+            head = "" if n else lead
             for piece in _paragraph(head + record, links, leaf.opener, margin):
                 piece.blocks = int(n == 1 and piece.seam is Seam.LINE)
                 yield piece

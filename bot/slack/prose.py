@@ -73,7 +73,12 @@ def _link(atom: re.Match[str], links: Links) -> str:
 
 
 def _label(text: str) -> str:
-    return _CODE_OR_ANGLE.sub(lambda m: "&lt;" if m["angle"] else "[" if m["image"] else m[0], text)
+    def inert(match: re.Match[str]) -> str:
+        if match["angle"]:
+            return "&lt;"
+        return "[" if match["image"] else match[0]
+
+    return _CODE_OR_ANGLE.sub(inert, text)
 
 
 def _destination(url: str) -> str:

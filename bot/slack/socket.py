@@ -96,7 +96,9 @@ class Socket:
 
     @property
     def hearing(self) -> Hearing:
-        return "no tokens" if not self._token else "deaf" if self._problem else "connected"
+        if not self._token:
+            return "no tokens"
+        return "deaf" if self._problem else "connected"
 
     async def start(self) -> None:
         """Raises UserError for a wrong token or setting. A Slack that is away is waited for."""

@@ -34,7 +34,8 @@ class Pager:
         if leads:
             self._drop_unwatched(tx)
         to_probe, times, policy = [], [], self.outages.policy
-        for outage in self._announce_all(tx) if leads else outages.current(tx):
+        current = self._announce_all(tx) if leads else outages.current(tx)
+        for outage in current:
             needed = self.outages.affected(outage)
             if outage.recovered_at is not None:
                 times.append(outage.recovered_at + policy.healthy_spell)
@@ -90,13 +91,8 @@ class Pager:
         if self.ack_within is None or excuse:
             return outage
         slack_down = any(each.scope == SLACK and each.page_id for each in [*roots, outage])
-        if rules.escalates(
-            outage,
-            age=tx.now - page.created_at,
-            posted=page.state == "posted",
-            slack_down=slack_down,
-            ack_within=self.ack_within,
-        ):
+        age, posted = tx.now - page.created_at, page.state == "posted"
+        if rules.escalates(outage, age, self.ack_within, posted=posted, slack_down=slack_down):
             return outages.change(tx, outage, escalation_id=self._to_pagerduty(tx, outage, "page"))
         return outage
 

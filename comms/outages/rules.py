@@ -78,7 +78,7 @@ def silence_of(title: str, silences: Iterable[Silence], *more: str) -> Silence |
 
 
 def escalates(
-    outage: Outage, *, age: float, posted: bool, slack_down: bool, ack_within: float
+    outage: Outage, age: float, ack_within: float, *, posted: bool, slack_down: bool
 ) -> bool:
     """Whether a page of that `age` must go round Slack."""
     if outage.cause == "cap":  # Nothing is broken, and it can wait for the morning.

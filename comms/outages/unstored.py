@@ -5,7 +5,7 @@ looks for it in Slack, and sends it only if it is not there.
 """
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from ...queue import facts, outages, outbox
@@ -23,44 +23,40 @@ log = logging.getLogger(__name__)
 NEXT_MARKER = "store_page"
 
 
+@dataclass(frozen=True)
+class Reach:
+    """How a page gets to people without the outbox."""
+
+    destinations: Destinations
+    fleet: Fleet
+    policy: PostingPolicy
+    ack_within: float | None  # None without PagerDuty.
+
+
 class UnstoredPage:
     """Kept in memory, and recorded once the store is back, so that it gets its recovery note."""
 
     def __init__(
-        self,
-        destinations: Destinations,
-        fleet: Fleet,
-        policy: PostingPolicy,
-        ack_within: float | None,
-        failure: Failure,
-        since: float,
-        oncall: tuple[str, ...],
-        marker: str,
+        self, reach: Reach, failure: Failure, since: float, oncall: tuple[str, ...], marker: str
     ) -> None:
         self.since = since
-        self._shared = fleet.shared
-        self._destinations = destinations
-        self._policy = policy
+        self._reach = reach
         self._marker = marker
-        self._ack_within = ack_within
         self._failure = failure
         self._outage = Outage(**vars(failure), id=0, since=since, failed_at=since)
-        page = pages.page(self._outage, machine=fleet.name, held=0, oncall=oncall)
+        page = pages.page(self._outage, machine=reach.fleet.name, held=0, oncall=oncall)
         self._body = replace(page, buttons=()).stored()  # A tap could not be recorded.
         self._sent: dict[str, tuple[Post, Part]] = {}
 
     async def send(self, now: float, overdue: float, turn: int) -> None:
         """One more step towards one page in Slack, and one in PagerDuty if that comes to it."""
-        if overdue < turn * self._policy.settle:
+        if overdue < turn * self._reach.policy.settle:
             return
         post, part = await self._advance(outbox.ONCALL, "", now)
-        if self._ack_within is not None and rules.escalates(
-            self._outage,
-            age=now - post.created_at,
-            posted=part.ref is not None,
-            slack_down=False,
-            ack_within=self._ack_within,
-        ):
+        if (ack_within := self._reach.ack_within) is None:
+            return
+        age, posted = now - post.created_at, part.ref is not None
+        if rules.escalates(self._outage, age, ack_within, posted=posted, slack_down=False):
             await self._advance(outbox.PAGERDUTY, f"wakeline-store-{self._marker}", now)
 
     def record(self, tx: Tx, tracking: Outages) -> None:
@@ -79,7 +75,7 @@ class UnstoredPage:
         tracking.recover(tx, outage)
 
     async def _advance(self, channel: str, thread: str, now: float) -> tuple[Post, Part]:
-        destination = self._destinations(channel)
+        destination = self._reach.destinations(channel)
         if channel not in self._sent:
             post = Post(
                 id=0, kind="page", channel=channel, thread=thread, body=self._body, created_at=now
@@ -87,7 +83,7 @@ class UnstoredPage:
             part = Part(
                 marker=f"{self._marker}-{channel}",
                 content=destination.render(post)[0],
-                state="sending" if self._shared else "pending",
+                state="sending" if self._reach.fleet.shared else "pending",
                 sent_at=self.since,
             )
             self._sent[channel] = post, part
@@ -98,7 +94,7 @@ class UnstoredPage:
                 part = replace(part, ref=await destination.find(post, part))
                 searching = False
             if not part.ref and now >= part.lease_until and not destination.reserve(post):
-                lease_until = now + self._policy.lease
+                lease_until = now + self._reach.policy.lease
                 part = replace(part, state="sending", sent_at=now, lease_until=lease_until)
                 part = replace(part, ref=await destination.send(post, part))
         except CallFailed as failure:

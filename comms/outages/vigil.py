@@ -14,7 +14,7 @@ from ..loops import Bell, Supervisor
 from ..policy import spoken
 from .pager import Pager
 from .tracking import SLACK
-from .unstored import NEXT_MARKER, UnstoredPage
+from .unstored import NEXT_MARKER, Reach, UnstoredPage
 
 WHILE_FAILING = 1.0
 PATIENCE = 15.0  # For a database that neither answers nor hangs up.
@@ -36,7 +36,7 @@ class Vigil:
         self,
         store: Store,
         pager: Pager,
-        page: Callable[[Failure, float, tuple[str, ...], str], UnstoredPage],
+        reach: Reach,
         ping: Callable[[], Awaitable[None]] | None,
         supervisor: Supervisor,
     ) -> None:
@@ -44,7 +44,7 @@ class Vigil:
         self._pager = pager
         self._policy = pager.outages.policy
         self._fleet = pager.outages.fleet
-        self._new_page = page
+        self._reach = reach
         self._ping = ping
         self._supervisor = supervisor
         self._bell = Bell()
@@ -84,7 +84,7 @@ class Vigil:
                 detail=f"{notes.detail(error)}\n\nMessages wait in Slack until it can.",
                 cure=f"{cure} No restart is needed.",
             )
-            self._page = self._new_page(failure, now, known.oncall, known.marker)
+            self._page = UnstoredPage(self._reach, failure, now, known.oncall, known.marker)
         overdue = known.failed_for + now - self._page.since - self._policy.page_after
         if not known.paged and (turn := self._fleet.turn_to_page()) is not None:
             await self._page.send(now, overdue, turn)
