@@ -1,5 +1,6 @@
 """The `wakeline` command. What is slow to import is imported by the verb that needs it."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -53,6 +54,7 @@ def run(config: Config = None) -> None:
     if not (place := paths.settings_place(config)).exists() and not config and sys.stdin.isatty():
         set_up(place, guided=True)
     settings = paths.settings_file(config)
+    gc.disable()  # Loading makes no garbage, and collecting would take a quarter of its time.
     from .run import run
 
     run(settings)

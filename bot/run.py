@@ -1,6 +1,7 @@
 """`wakeline run`: the process's life, from reading its settings to the signal that ends it."""
 
 import asyncio
+import gc
 import logging
 import platform
 import signal
@@ -54,6 +55,9 @@ async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) 
         async with aiohttp.ClientSession(timeout=timeout) as http:
             bot, began = Bot(file, settings, own, store, http), store.clock()
             reloader.attach(bot, http)
+            if not gc.isenabled():  # What is loaded by now stays, so no collection need look at it.
+                gc.freeze()
+                gc.enable()
             try:
                 async with bot.running():
                     log.info("wakeline is running, with %s", ", ".join(settings.agents))

@@ -13,6 +13,7 @@ from typing import Any, Self
 import psutil
 from yarl import URL
 
+from .forking import Forked
 from .model import Model
 from .slack import BOT, GENERAL, TEAMMATE, YOU, Slack
 from .slack.wire import Json
@@ -48,7 +49,8 @@ class Rig:
             "service": {"stay_awake": False},
         }
         self.env: dict[str, str] = {}
-        self.bot: asyncio.subprocess.Process | None = None
+        self.bot: asyncio.subprocess.Process | Forked | None = None
+        self.forks: bool = beside.forks if beside else False
         self._live = live
         self._log = folder / "wakeline.log"
         self._running = AsyncExitStack()
@@ -111,8 +113,14 @@ class Rig:
         """Start the bot and wait until it runs, which it does whether or not Slack is up."""
         self.write_settings()
         earlier = self._log.stat().st_size
+        self.bot = Forked(self.env, self.folder, self._log) if self.forks else await self._spawn()
+        await self.slack.until(lambda: READY in self._logged(earlier) or not self.running, 60)
+        if not self.running:
+            raise RuntimeError(f"The bot did not start:\n{self.log}")
+
+    async def _spawn(self) -> asyncio.subprocess.Process:
         with self._log.open("ab") as log:
-            self.bot = await asyncio.create_subprocess_exec(
+            return await asyncio.create_subprocess_exec(
                 *WAKELINE,
                 "run",
                 env=self.env,
@@ -122,9 +130,6 @@ class Rig:
                 stderr=log,
                 start_new_session=True,
             )
-        await self.slack.until(lambda: READY in self._logged(earlier) or not self.running, 60)
-        if not self.running:
-            raise RuntimeError(f"The bot did not start:\n{self.log}")
 
     async def stop(self) -> int | None:
         """End the bot as a service manager would, and return its exit code."""

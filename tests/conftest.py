@@ -211,7 +211,7 @@ def settings():
 async def rig(tmp_path, settings):
     async with Rig(tmp_path) as rig:
         # Tests send far more than people do, and their own waits are shorter.
-        rig.slack.rate_limits = False
+        rig.slack.rate_limits, rig.forks = False, True
         rig.settings["posting"] = {"speed": 100}
         for name, section in settings.items():
             rig.settings[name] = rig.settings.get(name, {}) | section

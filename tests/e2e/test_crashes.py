@@ -150,6 +150,7 @@ async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, 
 async def test_what_a_crashed_bot_left_running_is_cleared_at_the_next_start(rig, exam, shell):
     detach = Tool("Bash", {"command": "nohup sleep 600 >/dev/null 2>&1 &"})
     rig.model.script = lambda request: detach if request.tool_result is None else "A1"
+    rig.settings["watchdog"] = {"build_for": "1ms"}  # A build would be left to finish.
     await rig.start()
     exam.ask()
     await exam.passed()
