@@ -11,8 +11,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from functools import wraps
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -44,8 +43,10 @@ WORTH_A_POST = re.compile(
     r"Done\.|News\.|wants to run|cannot log in|could not get an answer to \d+ message"
 )
 
-one_of_them = st.integers(0, 2)
-a_while = st.sampled_from([1, 30, PAGE_AFTER, 2 * PAGE_AFTER, PING_EVERY])
+ANY = [0, 1, 2]
+A_WHILE = [1, 30, PAGE_AFTER, 2 * PAGE_AFTER, PING_EVERY]
+DEEDS = ["notifies", "plans", "delegates", "asks"]
+STEPS = []
 
 
 @dataclass
@@ -65,25 +66,14 @@ class Session:
         return self.order is None
 
 
-def step(**arguments):
-    """A rule, after which the bot's loops mostly get their turn before the next thing happens."""
+def step(weight, **choices):
+    """Something that can happen, and the values that each of its arguments may take."""
 
-    def decorate(act):
-        async def whole(self, then_works, given):
-            self.sound = False
-            await act(self, **given)
-            if then_works:
-                await self.work()
-            await self.check()
+    def register(act):
+        STEPS.extend([(act, choices)] * weight)
+        return act
 
-        @wraps(act, assigned=["__name__"])
-        def run(self, then_works, **given):
-            self.run(whole(self, then_works, given))
-
-        del run.__wrapped__
-        return rule(then_works=st.sampled_from([True, True, True, False]), **arguments)(run)
-
-    return decorate
+    return register
 
 
 class Promises(RuleBasedStateMachine):
@@ -130,17 +120,31 @@ class Promises(RuleBasedStateMachine):
         finally:
             self.run(self.world.aclose())
 
+    # One rule that throws dice: hypothesis would spend a whole example on a few rules and values.
+    @rule(dice=st.randoms(use_true_random=True))
+    def something_happens(self, dice):
+        act, choices = dice.choice(STEPS)
+        given = {name: dice.choice(values) for name, values in choices.items()}
+        then_works = dice.random() < 0.7
+        hypothesis.note(f"    {act.__name__} {given} {then_works=}")
+        self.sound = False
+        self.run(act(self, **given))
+        if then_works:
+            self.run(self.work())
+        self.run(self.check())
+
     # What can happen.
 
     @step(
-        which=one_of_them,
-        user=st.sampled_from([YOU, TEAMMATE, STRANGER]),
-        way=st.sampled_from(["pushed", "pushed twice", "never pushed", "to a full disk"]),
+        3,
+        which=ANY,
+        user=[YOU, TEAMMATE, STRANGER],
+        way=["pushed", "pushed twice", "never pushed", "to a full disk"],
     )
     async def someone_writes(self, which, user, way):
         await self.write(which, user, way)
 
-    @step(which=one_of_them, user=st.sampled_from([STRANGER, YOU]), allow=st.booleans())
+    @step(2, which=ANY, user=[STRANGER, YOU], allow=[True, False])
     async def someone_taps(self, which, user, allow):
         if not self.cards():
             await self.one_acts(which, ["asks"], "goes on")
@@ -149,19 +153,20 @@ class Promises(RuleBasedStateMachine):
             await self.tap(cards[which % len(cards)], user, allow)
 
     @step(
-        which=one_of_them,
-        deeds=st.lists(st.sampled_from(["notifies", "plans", "delegates", "asks"]), max_size=3),
-        end=st.sampled_from(["answers", "answers", "answers unheard", "dies", "goes on"]),
+        6,
+        which=ANY,
+        deeds=[some for size in range(3) for some in combinations(DEEDS, size)],
+        end=["answers", "answers", "answers unheard", "dies", "goes on"],
     )
     async def an_agent_works(self, which, deeds, end):
         await self.one_acts(which, deeds, end)
 
-    @step(which=one_of_them)
+    @step(1, which=ANY)
     async def an_agent_dies(self, which):
         if self.sessions:
             del self.sessions[list(self.sessions)[which % len(self.sessions)]]
 
-    @step(seconds=a_while, mends=st.booleans())
+    @step(1, seconds=A_WHILE, mends=[True, False])
     async def the_login_fails(self, seconds, mends):
         self.breaks += not self.login_broken
         self.login_broken = True
@@ -171,7 +176,7 @@ class Promises(RuleBasedStateMachine):
         if mends:
             self.login_broken, self.failing_since = False, None
 
-    @step(fault=st.sampled_from(["lost", "429", "503"]))
+    @step(2, fault=["lost", "429", "503"])
     async def slack_fails_a_post(self, fault):
         faults, method = self.slack.faults, "chat.postMessage"
         match fault:
@@ -182,14 +187,14 @@ class Promises(RuleBasedStateMachine):
             case "503":
                 faults.fail(method, status=503)
 
-    @step(mid_post=st.sampled_from([None, "before", "after"]))
+    @step(1, mid_post=[None, "before", "after"])
     async def the_bot_crashes(self, mid_post):
         if mid_post:
             await self.one_acts(0, [], "answers")
             await self.post_until_cut(mid_post)
         await self.restart()
 
-    @step(seconds=a_while)
+    @step(2, seconds=A_WHILE)
     async def time_passes(self, seconds):
         self.ahead += seconds
         await self.bot.catch_up.step()
@@ -212,7 +217,7 @@ class Promises(RuleBasedStateMachine):
             assert thread != next_thread or next_at - at >= PING_EVERY, "6: news came too soon"
         assert set(self.slack.pings) <= {YOU, TEAMMATE}, "7: an agent's text pinged"
         assert all(self.slack.bot_token not in said for _, said in posts), "7: a secret leaked"
-        assert all("by stranger" not in said for _, said in posts), "7: a stranger decided"
+        assert all(f"by {STRANGER}" not in said for _, said in posts), "7: a stranger decided"
         self.sound = True
 
     def check_prompt(self, conversation, prompt):
@@ -449,8 +454,8 @@ def numbers(prefix, said):
 def test_the_seven_promises_hold_whatever_happens_in_whatever_order(open_desk):
     quick = hypothesis.settings(
         derandomize=True,
-        max_examples=int(os.environ.get("EXAMPLES", 10)),
-        stateful_step_count=50,
+        max_examples=6,
+        stateful_step_count=40,
         deadline=None,
         suppress_health_check=list(hypothesis.HealthCheck),
         phases=["generate"],

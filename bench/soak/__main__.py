@@ -75,10 +75,10 @@ class Soak:
         ]
 
     def memory(self) -> tuple[float, float]:
-        """The last process's MB in the second and the last quarter of its life under load."""
+        """The last process's MB in the last two quarters of its life. Before, its caches fill."""
         sizes = [size for pid, size in self.sizes if pid == self.sizes[-1][0]]
         quarter = max(1, len(sizes) // 4)
-        return median(sizes[quarter : 2 * quarter] or sizes), median(sizes[-quarter:])
+        return median(sizes[-2 * quarter : -quarter] or sizes), median(sizes[-quarter:])
 
     def keep_evidence(self) -> None:
         slack, folder = self.rig.slack, self.rig.folder
