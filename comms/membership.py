@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from ..queue import conversations, inbox, ledger, nodes
+from ..queue.conversations import Conversation
 from ..queue.nodes import Hearing, Node
 from ..queue.outages import Failure
 from ..queue.store import Store, StoreError, Tx
@@ -172,12 +173,21 @@ def _tell_those_who_wait(tx: Tx, node: Node) -> None:
             continue
         conversation = conversations.get(tx, each.conversation_id)
         waiting = inbox.in_state(tx, conversation.id, each.state)
-        if asked := [message for message in waiting if message.kind not in inbox.QUIET]:
-            text = (
-                f"This conversation is on {code(node.name)}, which is {node.absence}. Your message "
-                "is saved, and I'll answer when it's back. Another node could go on from a "
-                "summary, without its files."
-            )
-            move = Button("Move it", f"move {conversation.ref}")
+        if conversation.worker or inbox.awaited(waiting):  # A worker's caller waits in silence.
             key = f"away:{conversation.id}:{node.lease_until:.0f}"
-            notes.tell(tx, conversation, asked[-1].thread, Body(text, buttons=(move,)), key=key)
+            notes.tell(tx, conversation, waiting[-1].thread, _note(conversation, node), key=key)
+
+
+def _note(conversation: Conversation, node: Node) -> Body:
+    ref, where = (
+        conversation.ref,
+        f"{code(node.name)}, which is {'asleep' if node.sleeps else 'away'}",
+    )
+    if conversation.worker or conversation.desk:
+        stop = Button("Stop it", f"stop {ref}", "danger")
+        return Body(f"{ref} is tied to {where}. It goes on when that is back.", buttons=(stop,))
+    text = (
+        f"This conversation is on {where}. Your message is saved, and I'll answer when it's back. "
+        "Another node could go on from a summary, without its files."
+    )
+    return Body(text, buttons=(Button("Move it", f"move {ref}"),))

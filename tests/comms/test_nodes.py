@@ -231,6 +231,15 @@ async def test_a_node_that_is_away_is_one_outage_and_one_note_a_conversation(tea
     assert len(first.said()) == 2 * (not sleeps)
 
 
+async def test_a_worker_on_a_node_that_is_away_is_told_of_once(team):
+    server, laptop = await team.add("server"), await team.add("laptop", {"mine": {}}, sleeps=True)
+    team.awake.remove(laptop)
+    thread = await team.ask(server, "!delegate mine: fix it")
+    await team.wait(2 * LEASE)
+    _, note = server.replies(thread)
+    assert "tied to `laptop`, which is asleep" in note and "Stop it" in note
+
+
 async def test_a_database_that_was_away_makes_no_node_look_dead(team):
     first, second = await team.add("a"), await team.add("b")
     team.clock.ahead += 5 * LEASE
