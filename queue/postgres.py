@@ -31,6 +31,7 @@ tables.speak_postgresql()
 CHANNEL = "wakeline"
 NOTICES_A_PAYLOAD = 200  # Of 8,000 bytes at most.
 RECONNECT_EVERY = 0.5
+FRESH = 1.0
 CURE = "check store.url, WAKELINE_STORE_PASSWORD, and that PostgreSQL is running and admits you"
 NEWER = "the store is from a newer wakeline: upgrade this node"
 
@@ -186,8 +187,11 @@ class Postgres:
             connection.exec_driver_sql("SELECT pg_notify(%s, %s)", (CHANNEL, payload))
 
     def _read_clock(self, connection: Connection) -> float:
+        asked = time.time()
         now: float = connection.exec_driver_sql(_NOW).scalar_one()
-        self._ahead = now - time.time()
+        # A pause just here would set this node's clock back, and revive its claims.
+        if (heard := time.time()) - asked < FRESH:
+            self._ahead = now - heard
         return now
 
     def _reconnect(self) -> Connection:

@@ -144,4 +144,7 @@ async def test_three_nodes_lose_nothing_and_page_once_for_each_cause(rig, exam, 
         await paged_and_recovered("The store cannot be written", restart)
         asking.cancel()
         await exam.passed()
-        assert (len(notices("Resolved")), len(notices("Recovered")), len(notices(""))) == (3, 3, 6)
+        counts = [len(notices(words)) for words in ("Resolved", "Recovered", "")]
+        assert counts == [3, 3, 6], "\n".join(
+            f"{p['ts']} {rig.slack.text_of(p)}" for p in notices("")
+        )

@@ -3,6 +3,8 @@ import shutil
 import sys
 import threading
 from contextlib import ExitStack
+from itertools import chain, repeat
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -104,6 +106,15 @@ async def test_time_is_the_databases(node, monkeypatch):
     before = await store.run(lambda tx: tx.now)
     monkeypatch.setattr("wakeline.queue.postgres.time.time", lambda: 5.0)
     assert await store.run(lambda tx: tx.now) >= before and store.clock() >= before
+
+
+async def test_a_pause_while_the_time_is_read_does_not_set_the_clock_back(node, monkeypatch):
+    store = node("a")
+    before = await store.run(lambda tx: tx.now)
+    ticks = chain([before], repeat(before + 600))
+    monkeypatch.setattr("wakeline.queue.postgres.time", SimpleNamespace(time=lambda: next(ticks)))
+    await store.run(facts.get, "anything")
+    assert store.clock() > before + 500
 
 
 async def test_what_others_will_post_has_none_of_this_nodes_secrets_and_no_nul(node):
