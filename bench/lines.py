@@ -13,6 +13,7 @@ from .growth import growth
 from .intake import CONDITIONS, FLOOD_SECONDS, flooded
 from .moving import build, file, task, worker
 from .report import MS, Row, ceiling, floor, ratio
+from .scale import scale
 from .steering import stop, tap, tool
 from .team import failover, team_follow_up, team_intake
 from .terminals import hook, tmux
@@ -112,6 +113,7 @@ LINES = {
         intake,
         cli,
         growth,
+        scale,
         failover,
         team_follow_up,
         team_intake,
