@@ -77,7 +77,7 @@ class Grant:
     author: str
 
 
-_LIVE = select(decisions).where(d.state.in_(LIVE)).order_by(d.id)
+_LIVE = select(decisions).where(or_(*(d.state == each for each in LIVE))).order_by(d.id)
 _LIVE_IN = _LIVE.where(d.conversation_id == bindparam("conversation"))
 
 

@@ -52,8 +52,9 @@ class Tx:
     def put(self, table: Table, /, **row: Any) -> None:
         """Insert a row, or replace the one with its primary key."""
         key = {f"old_{column.name}": row[column.name] for column in table.primary_key}
-        if not self.execute(_by_key(table), **row, **key).rowcount:
-            self.execute(insert(table), **row)
+        replacing, inserting = _puts(table)
+        if not self.execute(replacing, **row, **key).rowcount:
+            self.execute(inserting, **row)
 
     def notify(self, topic: Topic, key: int = 0) -> None:
         """Wake the topic's listeners on every node, if and when this transaction commits."""
@@ -61,8 +62,9 @@ class Tx:
 
 
 @cache
-def _by_key(table: Table) -> Executable:
-    return update(table).where(*(c == bindparam(f"old_{c.name}") for c in table.primary_key))
+def _puts(table: Table) -> tuple[Executable, Executable]:
+    by_key = (column == bindparam(f"old_{column.name}") for column in table.primary_key)
+    return update(table).where(*by_key), insert(table)
 
 
 @dataclass

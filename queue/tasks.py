@@ -45,18 +45,19 @@ class Drive:
 
 
 _UNFINISHED = select(tasks).where(or_(*(t.status == each for each in UNFINISHED))).order_by(t.id)
+_INSERT = insert(tasks).returning(tasks)
+_UPDATE = update(tasks).where(t.id == bindparam("which")).returning(tasks)
 _OWNED = _UNFINISHED.where(t.owner_id == bindparam("owner"))
 
 
 def add(tx: Tx, **values: Any) -> Task:
     tx.notify("board")
-    return tx.all(Task, insert(tasks).returning(tasks), **values, changed_at=tx.now)[0]
+    return tx.all(Task, _INSERT, **values, changed_at=tx.now)[0]
 
 
 def change(tx: Tx, task: Task, **values: Any) -> Task:
     tx.notify("board")
-    row = update(tasks).where(t.id == task.id).returning(tasks)
-    return tx.all(Task, row, **values, changed_at=tx.now)[0]
+    return tx.all(Task, _UPDATE, which=task.id, **values, changed_at=tx.now)[0]
 
 
 def find(tx: Tx, task_id: int) -> Task | None:

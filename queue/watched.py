@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, select, update
 
 from .store import Tx
 from .tables import alerts, beats, silences
@@ -49,10 +49,11 @@ class Silence:
 
 
 _FIRING = a.resolved_at.is_(None)
+_ALERT = select(alerts).where(a.key == bindparam("which"))
 
 
 def alert(tx: Tx, key: str) -> Alert | None:
-    return tx.first(Alert, select(alerts).where(a.key == key))
+    return tx.first(Alert, _ALERT, which=key)
 
 
 def put_alert(tx: Tx, row: Alert) -> None:
