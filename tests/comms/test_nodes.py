@@ -16,7 +16,8 @@ from wakeline.comms import deciding
 from wakeline.comms.fleet import line_of_succession
 from wakeline.comms.membership import NameTaken
 from wakeline.comms.planning import Stop, Wait
-from wakeline.queue import conversations, decisions, facts, outbox
+from wakeline.comms.relay import Unanswered
+from wakeline.queue import conversations, decisions, facts, outbox, requests
 from wakeline.queue.nodes import Node
 from wakeline.queue.store import StoreError, open_store
 from wakeline.sandbox.rig import Rig
@@ -381,3 +382,21 @@ async def test_without_the_database_one_page_goes_out_and_later_one_recovery(tea
     await team.wait(200)
     page, recovery = desks[0].said()
     assert "Resolved" in page and "Recovered" in recovery
+
+
+async def test_a_node_answers_what_another_asks_and_a_failure_is_told(team):
+    async def double(number):
+        return {"twice": 2 * number}
+
+    here, there = await team.add("a"), await team.add("b")
+    there.bot.relay.services["double"] = double
+    asking = [here.bot.relay.ask("b", "double", number=each) for each in (21, None)]
+    answers = asyncio.gather(*asking, return_exceptions=True)
+    while len(await there.run(requests.to_answer)) < 2:
+        pass
+    there.bot.relay.start()
+    answered, failed = await answers
+    assert answered == {"twice": 42} and str(failed) == "b does not answer"
+    team.clock.ahead += 2 * LEASE
+    with pytest.raises(Unanswered):
+        await here.bot.relay.ask("b", "double", number=1)

@@ -7,7 +7,7 @@ from wakeline.comms import handover, notes
 from wakeline.comms.planning import Recover, Start, Wait
 from wakeline.comms.policy import DeliveryPolicy
 from wakeline.comms.retry import Fate, fate
-from wakeline.queue import inbox, nodes, turns
+from wakeline.queue import conversations, inbox, nodes, turns
 from wakeline.sandbox.slack import TEAMMATE, YOU
 
 NOW = 20_000
@@ -154,3 +154,47 @@ async def test_an_answered_message_cannot_be_queued_again(desk):
     await desk.answer()
     with pytest.raises(ValueError, match="from answered to queued"):
         await desk.run(inbox.move, await desk.messages(), "queued")
+
+
+async def test_background_work_whose_turn_fails_is_reported(desk):
+    asked = desk.mention("build it")
+    await desk.push()
+    await desk.answer("Started.")
+    await desk.run(desk.bot.settler.unprompted, 1, Result(frozenset(), "failed", "out of memory"))
+    await desk.post()
+    _, note = desk.replies(asked["ts"])
+    assert "could not follow up" in note and "out of memory" in note
+
+
+async def test_a_full_memory_is_left_for_a_new_one_with_a_handover(desk):
+    thread = desk.mention("the word is plum")["ts"]
+    await desk.push()
+    await desk.answer()
+    desk.slack.say("which word?", thread=thread)
+    await desk.push()
+    full = Result(frozenset(), "overflowed", "too long")
+    await desk.settle(await desk.begin(), Record("taken", full))
+    prompt = await desk.answer()
+    await desk.post()
+    assert "plum" in prompt and "which word?" in prompt
+    assert "fresh session" in desk.replies(thread)[1]
+
+
+async def test_a_message_for_an_agent_that_has_left_the_settings_is_parked(desk):
+    asked = desk.mention("hello")
+    await desk.push()
+    await desk.run(conversations.change, 1, agent="retired")
+    assert await desk.plan() == Wait()
+    await desk.post()
+    assert await desk.texts("parked") == ["hello"]
+    assert "no longer in the settings" in desk.replies(asked["ts"])[0]
+
+
+async def test_without_its_worktree_a_conversation_waits_for_a_person(desk):
+    asked = desk.mention("hello")
+    await desk.push()
+    await desk.run(conversations.change, 1, isolated=True)
+    await desk.bot.planner.isolation.move(desk.bot.store, (await desk.plan()).conversation)
+    await desk.post()
+    assert await desk.texts("parked") == ["hello"]
+    assert "could not make its worktree" in desk.replies(asked["ts"])[0]
