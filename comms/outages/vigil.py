@@ -52,9 +52,13 @@ class Vigil:
         self._known: _Known | None = None
 
     def start(self) -> None:
-        self._store.on_failure = self._bell.ring
+        self._store.on_failure = self._doubt
         self._store.listen("nodes", self._bell.ring)
         self._supervisor.loop("vigil", self._step, self._bell, self._policy.probe_every)
+
+    def _doubt(self) -> None:
+        if not self._page:  # Or its own failures would wake it, without a pause.
+            self._bell.ring()
 
     async def _step(self) -> float | None:
         await self.step()

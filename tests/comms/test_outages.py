@@ -319,6 +319,17 @@ async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world,
     assert world.deadman.pings == ["", ""] and world.pagerduty.incidents[0].state == "resolved"
 
 
+async def test_the_watch_on_a_failing_store_does_not_wake_itself(desk):
+    vigil = desk.bot.vigil
+    await desk.bot.supervisor.close()  # So that the test takes its steps.
+    vigil.start()
+    desk.refuse_writes()
+    for woken in (True, False):
+        vigil._bell._rung.clear()
+        await vigil.step()
+        assert vigil._bell._rung.is_set() == woken
+
+
 async def test_a_rate_limit_delays_the_stores_page_no_longer_than_it_asks(desk):
     desk.refuse_writes()
     desk.slack.faults.rate_limit("chat.postMessage", retry_after=0)
