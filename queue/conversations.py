@@ -89,7 +89,7 @@ def find(tx: Tx, conversation_id: int | None) -> Conversation | None:
 
 
 def get(tx: Tx, conversation_id: int) -> Conversation:
-    return tx.all(Conversation, _BY_ID, which=conversation_id)[0]
+    return tx.one(Conversation, _BY_ID, which=conversation_id)
 
 
 def live_at(tx: Tx, channel: str, thread: str, agent: str) -> Conversation | None:
@@ -108,7 +108,7 @@ def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:
 
 
 def add(tx: Tx, **values: Any) -> Conversation:
-    return tx.all(Conversation, _INSERT, **{"node": tx.node} | values, started_at=tx.now)[0]
+    return tx.one(Conversation, _INSERT, **{"node": tx.node} | values, started_at=tx.now)
 
 
 def by_hand(tx: Tx, channel: str, title: str, marker: str) -> Conversation:

@@ -84,18 +84,16 @@ _LIVE_IN = _LIVE.where(d.conversation_id == bindparam("conversation"))
 def add(tx: Tx, request: Request, conversation_id: int, thread: str, **values: Any) -> Decision:
     tx.notify("decisions")
     place = {"conversation_id": conversation_id, "thread": thread, "created_at": tx.now}
-    return tx.all(
-        Decision, insert(decisions).returning(decisions), **vars(request), **place, **values
-    )[0]
+    row = insert(decisions).returning(decisions)
+    return tx.one(Decision, row, **vars(request), **place, **values)
 
 
 def change(tx: Tx, decision: Decision, **values: Any) -> Decision:
     if "state" in values and decision.state not in SOURCES[values["state"]]:
         raise ValueError(f"{decision.ref} cannot go from {decision.state} to {values['state']}")
     tx.notify("decisions")
-    return tx.all(
-        Decision, update(decisions).where(d.id == decision.id).returning(decisions), **values
-    )[0]
+    row = update(decisions).where(d.id == decision.id).returning(decisions)
+    return tx.one(Decision, row, **values)
 
 
 def find(tx: Tx, decision_id: int) -> Decision | None:

@@ -67,16 +67,14 @@ def ended_since(tx: Tx, time: float) -> list[Outage]:
 def add(tx: Tx, failure: Failure, since: float) -> Outage:
     tx.notify("outages")
     row = insert(outages).returning(outages)
-    return tx.all(Outage, row, **vars(failure), since=since, failed_at=tx.now)[0]
+    return tx.one(Outage, row, **vars(failure), since=since, failed_at=tx.now)
 
 
 def change(tx: Tx, outage: Outage, **values: Any) -> Outage:
     """Returns the row as it now stands. A change to nothing wakes nobody."""
     if all(getattr(outage, name) == value for name, value in values.items()):
         return outage
-    [changed] = tx.all(
-        Outage, update(outages).where(o.id == outage.id).returning(outages), **values
-    )
+    changed = tx.one(Outage, update(outages).where(o.id == outage.id).returning(outages), **values)
     if changed != outage:  # What is stored may be masked, and so never quite what was given.
         tx.notify("outages")
     return changed

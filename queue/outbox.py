@@ -198,7 +198,7 @@ def find(tx: Tx, post_id: int) -> Post | None:
 
 
 def get(tx: Tx, post_id: int) -> Post:
-    return tx.all(Post, _BY_ID, which=post_id)[0]
+    return tx.one(Post, _BY_ID, which=post_id)
 
 
 def change(tx: Tx, post_id: int, **values: Any) -> None:
@@ -233,8 +233,10 @@ def part(tx: Tx, marker: str) -> Part | None:
 
 
 def add_parts(tx: Tx, post_id: int, contents: Sequence[Content], start: int = 0) -> list[Part]:
-    rows = ({"position": at, "content": each} for at, each in enumerate(contents, start))
-    return [tx.all(Part, _INSERT_PART, marker=uuid4().hex, post_id=post_id, **r)[0] for r in rows]
+    return [
+        tx.one(Part, _INSERT_PART, marker=uuid4().hex, post_id=post_id, position=at, content=each)
+        for at, each in enumerate(contents, start)
+    ]
 
 
 def replace_part(tx: Tx, part: Part, contents: Sequence[Content]) -> None:

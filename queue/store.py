@@ -49,6 +49,9 @@ class Tx:
     def first(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> T | None:
         return next(iter(self.all(kind, statement, **values)), None)
 
+    def one(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> T:
+        return self.all(kind, statement, **values)[0]
+
     def put(self, table: Table, /, **row: Any) -> None:
         """Insert a row, or replace the one with its primary key."""
         key = {f"old_{column.name}": row[column.name] for column in table.primary_key}
@@ -74,6 +77,18 @@ class _Job:
     result: Any = None
     error: Exception | None = None
     afterwards: list[Callable[[], None]] = field(default_factory=list)
+
+    def finish(self) -> None:
+        """What was committed has its sequel, even if nobody waits for it any longer."""
+        if not self.error:
+            for callback in self.afterwards:
+                self.future.get_loop().call_soon(callback)
+        if self.future.cancelled():
+            return
+        if self.error:
+            self.future.set_exception(self.error)
+        else:
+            self.future.set_result(self.result)
 
 
 class Store:
@@ -153,14 +168,7 @@ class Store:
             del self._waiting[:LARGEST_GROUP]
             notices = await loop.run_in_executor(self._thread, self._commit, group)
             for job in group:
-                for callback in () if job.error else job.afterwards:
-                    loop.call_soon(callback)
-                if job.future.cancelled():
-                    continue
-                if job.error:
-                    job.future.set_exception(job.error)
-                else:
-                    job.future.set_result(job.result)
+                job.finish()
             self._wake(notices)
 
     def _wake(self, notices: Notices) -> None:
@@ -180,7 +188,7 @@ class Store:
         try:
             return self._database.transact(work)
         except Exception as error:
-            if group[1:] and not isinstance(error, InDoubt):
+            if len(group) > 1 and not isinstance(error, InDoubt):
                 # One job's failure is not its neighbours'.
                 return {notice for job in group for notice in self._commit([job])}
             for job in group:
@@ -199,9 +207,10 @@ def open_store(
 
     `hide` takes this node's secrets out of what other nodes will post.
     """
-    opened = (
-        sqlite.opened(place) if isinstance(place, Path) else _postgres().opened(place, node, hide)
-    )
+    if isinstance(place, Path):
+        opened = sqlite.opened(place)
+    else:
+        opened = _postgres().opened(place, node, hide)
     with opened as database, closing(Store(database, node, clock)) as store:
         yield store
 

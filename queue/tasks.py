@@ -52,12 +52,12 @@ _OWNED = _UNFINISHED.where(t.owner_id == bindparam("owner"))
 
 def add(tx: Tx, **values: Any) -> Task:
     tx.notify("board")
-    return tx.all(Task, _INSERT, **values, changed_at=tx.now)[0]
+    return tx.one(Task, _INSERT, **values, changed_at=tx.now)
 
 
 def change(tx: Tx, task: Task, **values: Any) -> Task:
     tx.notify("board")
-    return tx.all(Task, _UPDATE, which=task.id, **values, changed_at=tx.now)[0]
+    return tx.one(Task, _UPDATE, which=task.id, **values, changed_at=tx.now)
 
 
 def find(tx: Tx, task_id: int) -> Task | None:

@@ -51,9 +51,8 @@ _OF = _ALL.where(w.conversation_id == bindparam("conversation"))
 
 def add(tx: Tx, conversation_id: int, terms: Terms) -> Wait:
     tx.notify("waits")
-    return tx.all(
-        Wait, insert(waits).returning(waits), **vars(terms), conversation_id=conversation_id
-    )[0]
+    row = insert(waits).returning(waits)
+    return tx.one(Wait, row, **vars(terms), conversation_id=conversation_id)
 
 
 def change(tx: Tx, wait: Wait, **values: Any) -> None:
