@@ -10,6 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..agents import sightings
 from ..agents.session import (
@@ -50,6 +51,8 @@ POST_FIRST = 0.01  # After a turn, the store is left to its answer's post for th
 
 @dataclass(frozen=True)
 class Kit:
+    """What all couriers share."""
+
     store: Store
     pool: Pool
     planner: Planner
@@ -73,7 +76,7 @@ class Courier:
         self._conversation: Conversation | None = None  # As of the turn that is being followed.
         self._unconfirmed: set[str] = set()
         self._confirm_by = 0.0
-        self._why_over = "the bot was restarted"
+        self._why_over = "the bot was restarted"  # Said of a turn that ends with no result.
         self._orphan_since: float | None = None
 
     @property
@@ -133,15 +136,8 @@ class Courier:
                 await self._store.insist(waiting.resumed, self._id)
             case Idle() if seat:
                 await self._come_to_rest(seat)
-            case Asked(kind="permission") if seat and self._kit.obscures(event.shown):
-                seat.session.decide(event.id, deciding.CANNOT_BE_SHOWN)
             case Asked() if seat:
-                match await self._store.insist(deciding.hear, self._id, event, seat.unasked):
-                    case Verdict() as verdict:
-                        seat.session.decide(event.id, verdict)
-                    case decision_id:
-                        self._pool.await_decision(seat, decision_id, event.id)
-                        self._stale = True  # In case it has been decided already.
+                await self._ask(seat, event)
             case Unasked(asked) if seat:
                 seat.unasked += [key for key, each in seat.awaited.items() if each == asked]
                 seat.awaited = {key: each for key, each in seat.awaited.items() if each != asked}
@@ -160,12 +156,23 @@ class Courier:
             await self._store.insist(deciding.withdraw, self._id, "the agent went on", gone)
             self._stale = True
 
+    async def _ask(self, seat: Seat, asked: Asked) -> None:
+        if asked.kind == "permission" and self._kit.obscures(asked.shown):
+            seat.session.decide(asked.id, deciding.CANNOT_BE_SHOWN)
+            return
+        match await self._store.insist(deciding.hear, self._id, asked, seat.unasked):
+            case Verdict() as verdict:
+                seat.session.decide(asked.id, verdict)
+            case decision_id:
+                self._pool.await_decision(seat, decision_id, asked.id)
+                self._stale = True  # In case it has been decided already.
+
     async def _come_to_rest(self, seat: Seat) -> None:
         if seat.used_tools:
             seat.used_tools = False
             await self._watch(await sightings.beside(seat.marker))
-        # An `Idle` may be from before the prompt that was sent last.
-        seat.stopped, seat.resumed, self._stale = self._conversation is None, False, True
+        seat.stopped = self._conversation is None  # An `Idle` may be from before the last prompt.
+        seat.resumed, self._stale = False, True
 
     async def _watch(self, seen: list[sightings.Sighting]) -> None:
         if left := [each for each in seen if each.detached]:
@@ -236,10 +243,8 @@ class Courier:
                     await seat.session.compact(delivery)
                 else:
                     remembered = conversation.memory is not None and not seat.agent.forgets
-                    prompt = compose(batch, remembered)
-                    await seat.session.send(
-                        delivery, replace(prompt, steers=delivery != order.turn.id)
-                    )
+                    prompt = replace(compose(batch, remembered), steers=delivery != order.turn.id)
+                    await seat.session.send(delivery, prompt)
 
     async def _read_unless_stopped(self, order: Deliver) -> list[tuple[Message, Reading]] | None:
         """Fetching what belongs with a message can be slow, and a turn that it steers runs on."""
@@ -275,22 +280,25 @@ class Courier:
         self._orphan_since = None
         left = await sightings.of(turn.marker) if liveness == "gone" else []
         await self._pool.clear(conversation.agent, turn.marker)
-        agent = self._kit.roster.of(conversation)
         flying = await self._store.insist(inbox.in_flight, turn.id)
-        # Deliveries that joined one turn share its result, which is posted once.
+        records = await self._records(order, flying)
+        why = "it was stopped" if conversation.stopping else self._why_over
+        log.info(
+            "%s: settling its turn by the agent's record", conversation.ref, extra={"detail": why}
+        )
+        if flying and all(record.result for record in records.values()):
+            await self._watch(left)  # No later turn would find these gone.
+        await self._settle(conversation, records, why, order.undecided)
+
+    async def _records(self, order: Recover, flying: list[Message]) -> dict[frozenset[str], Record]:
+        """Deliveries that joined one turn share its record, so that its result is posted once."""
+        agent, turn = self._kit.roster.of(order.conversation), order.turn
         alike: defaultdict[Record, set[str]] = defaultdict(set)
         for delivery in dict.fromkeys([each.delivery or turn.id for each in flying] or [turn.id]):
             record = await agent.record(turn.memory, delivery) if agent else Record("unknown")
             result = record.result and replace(record.result, deliveries=frozenset())
             alike[Record(record.receipt, result)].add(delivery)
-        why = "it was stopped" if conversation.stopping else self._why_over
-        log.info(
-            "%s: settling its turn by the agent's record", conversation.ref, extra={"detail": why}
-        )
-        if flying and all(record.result for record in alike):  # No later turn would find them gone.
-            await self._watch(left)
-        records = {frozenset(deliveries): record for record, deliveries in alike.items()}
-        await self._settle(conversation, records, why, order.undecided)
+        return {frozenset(deliveries): record for record, deliveries in alike.items()}
 
     async def _settle(
         self,
@@ -301,14 +309,9 @@ class Courier:
     ) -> None:
         results = [record.result for record in records.values() if record.result]
         agent = self._kit.roster.of(conversation)
-        footer = ""
-        fleet = self._kit.roster.fleet
-        if agent and results and not conversation.introduced and fleet.has_choices:
-            footer = f"{fleet.title(conversation)} · {await workspace.describe(agent.profile.cwd)}"
-        settle = self._kit.settler.settle
-        if await self._store.insist(
-            settle, self._id, records, why=why, undecided=undecided, footer=footer
-        ):
+        footer = await self._introduction(conversation) if results else ""
+        settle = partial(self._kit.settler.settle, why=why, undecided=undecided, footer=footer)
+        if await self._store.insist(settle, self._id, records):
             self._conversation = None
             await asyncio.sleep(POST_FIRST)
             self._pool.rest(self._id)
@@ -317,3 +320,10 @@ class Courier:
             await self._pool.close(self._id)
         if agent and any(each.trouble and each.trouble.cause == "login" for each in results):
             await self._pool.close_idle(agent.account)
+
+    async def _introduction(self, conversation: Conversation) -> str:
+        """A first answer says who gave it and where they work, if it could have been another."""
+        agent, fleet = self._kit.roster.of(conversation), self._kit.roster.fleet
+        if not agent or conversation.introduced or not fleet.has_choices:
+            return ""
+        return f"{fleet.title(conversation)} · {await workspace.describe(agent.profile.cwd)}"

@@ -4,7 +4,7 @@ from ..agents.session import Event
 from ..queue import conversations, decisions, errands, inbox, tasks, turns
 from ..queue.store import Tx
 from .courier import Courier, Kit
-from .loops import Bell, Supervisor
+from .loops import Supervisor
 
 
 class Delivery:
@@ -16,7 +16,7 @@ class Delivery:
 
     def start(self) -> None:
         self._kit.store.listen("conversation", self._hand_over)
-        self._supervisor.loop("delivery", self._sweep, Bell())
+        self._supervisor.loop("delivery", self._sweep)
 
     def _hand_over(self, conversation_id: int, event: Event | None = None) -> None:
         if conversation_id not in self._couriers:

@@ -1,12 +1,12 @@
 """What a conversation needs next. One transaction decides that, and claims it if it is a turn."""
 
 from dataclasses import dataclass
-from itertools import takewhile
 from uuid import uuid4
 
 from ..agents.session import Verdict
 from ..queue import conversations, decisions, desks, inbox, turns
 from ..queue.conversations import Conversation
+from ..queue.decisions import Decision
 from ..queue.desks import Attached
 from ..queue.inbox import Message
 from ..queue.store import Tx
@@ -74,11 +74,10 @@ def together(queued: list[Message]) -> list[Message]:
     """The first message, and those behind it that can share its prompt and its answer."""
     first = queued[0]
     batch, size = [first], len(first.text)
-    alike = takewhile(
-        lambda m: m.thread == first.thread and "compact" not in (m.kind, first.kind), queued[1:]
-    )
-    for message in alike:
-        if (size := size + len(message.text)) > LARGEST_BATCH:
+    for message in queued[1:]:
+        size += len(message.text)
+        alike = message.thread == first.thread and "compact" not in (message.kind, first.kind)
+        if not alike or size > LARGEST_BATCH:
             break
         batch.append(message)
     return batch
@@ -97,20 +96,14 @@ class Planner:
             return Wait()
         live = decisions.live_in(tx, conversation_id)
         turn = turns.open_in(tx, conversation_id)
-        rejoined = turn and seat and (seat.marker, seat.turn_id) == (turn.marker, None)
-        sent = inbox.in_flight(tx, turn.id) if turn and rejoined else []
-        if turn and sent and not conversation.stopping:
-            return Deliver(conversation, turn, turn.id, sent)  # It goes on from where it is.
-        if turn and (conversation.stopping or seat is None or seat.turn_id != turn.id):
-            undecided = any(each.blocking and each.state in ("open", "decided") for each in live)
-            return Recover(conversation, turn, undecided)
+        if turn and (order := _unfollowed(tx, conversation, turn, seat, live)):
+            return order
         if conversation.stopping:
             return Stop()
-        if verdicts := deciding.pass_on(
-            tx, conversation, live, seat.awaited.copy() if seat else ()
-        ):
+        awaited = seat.awaited.copy() if seat else {}  # The event loop may change it meanwhile.
+        if verdicts := deciding.pass_on(tx, conversation, live, awaited):
             return Attend(conversation, verdicts)
-        blocked = any(each.blocking and each.state == "open" for each in live)
+        blocked = any(each.blocks for each in live)
         queued = [] if blocked else inbox.in_state(tx, conversation_id, "queued")
         if turn and seat:
             return self._mid_turn(tx, conversation, turn, seat, queued)
@@ -167,10 +160,24 @@ class Planner:
             handle=seat.session.handle,
             node=tx.node,
             started_at=tx.now,
-            quiet=all(message.kind in inbox.QUIET for message in batch),
+            quiet=not inbox.awaited(batch),
         )
         turns.begin(tx, turn)
         return _claim(tx, conversation, turn, turn.id, batch)
+
+
+def _unfollowed(
+    tx: Tx, conversation: Conversation, turn: Turn, seat: Seat | None, live: list[Decision]
+) -> Deliver | Recover | None:
+    """What becomes of an open turn, unless a session is following it and is to go on."""
+    if seat and not conversation.stopping:
+        if seat.turn_id == turn.id:
+            return None
+        rejoined = seat.marker == turn.marker and seat.turn_id is None
+        if rejoined and (sent := inbox.in_flight(tx, turn.id)):
+            return Deliver(conversation, turn, turn.id, sent)  # It goes on from where it is.
+    undecided = any(each.blocking and each.state in ("open", "decided") for each in live)
+    return Recover(conversation, turn, undecided)
 
 
 def _while_attached(
@@ -182,13 +189,8 @@ def _while_attached(
     if not held.ready:
         desks.change(tx, held, ready=True)
     for thread in dict.fromkeys(each.thread for each in queued if each.kind == "person"):
-        notes.tell(
-            tx,
-            conversation,
-            thread,
-            notes.attached(conversation),
-            key=f"attached:{held.marker}:{thread}",
-        )
+        key = f"attached:{held.marker}:{thread}"
+        notes.tell(tx, conversation, thread, notes.attached(conversation), key=key)
     return Wait()
 
 

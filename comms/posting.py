@@ -92,8 +92,8 @@ class Poster:
         for post in await self._store.run(self.heads):
             if post.lane in busy:
                 continue
-            wait = max(0.0, post.not_before - self._store.clock())
-            if wait := wait or self._destinations(post.channel).reserve(post):
+            backing_off = max(0.0, post.not_before - self._store.clock())
+            if wait := backing_off or self._destinations(post.channel).reserve(post):
                 waits.append(wait)
             else:
                 self._under_way.add(post.lane)
@@ -133,8 +133,8 @@ class Poster:
 
     def _conclude(self, tx: Tx, post: Post, part: Part, outcome: Callable[[Tx], None]) -> None:
         """Record an outcome, unless the claim has passed to another node meanwhile."""
-        now = outbox.part(tx, part.marker)
-        if now and (now.state, now.sent_at, now.sends) == ("sending", part.sent_at, part.sends):
+        stored, claim = outbox.part(tx, part.marker), ("sending", part.sent_at, part.sends)
+        if stored and (stored.state, stored.sent_at, stored.sends) == claim:
             outcome(tx)
         elif part.state == "pending" and not post.edits and post.channel != outbox.PAGERDUTY:
             _record(tx, post, f"{tx.node} was paused while it sent this: any copy will be deleted")
@@ -153,19 +153,15 @@ class Poster:
         parts = parts or outbox.add_parts(tx, post.id, self._render(tx, post))
         part = next(part for part in parts if part.state != "posted")
         if post.kind == "edit" and post.edits:
-            part = replace(part, ref=next((p.ref for p in outbox.parts_of(tx, post.edits)), None))
+            part = replace(part, ref=outbox.ref_of(tx, post.edits))
         if part.state == "sending" and not post.edits:  # An edit does no harm twice.
             return part
         if not post.wanted or (post.kind == "edit" and not part.ref):
             self._close(tx, post, "withdrawn", "withdrawn: it was out of date before it went out")
             return None
-        claim = replace(
-            part, state="pending", sent_at=tx.now, lease_until=tx.now + self._policy.lease
-        )
-        outbox.change_part(
-            tx, part.marker, state="sending", sent_at=tx.now, lease_until=claim.lease_until
-        )
-        return claim
+        until = tx.now + self._policy.lease
+        outbox.change_part(tx, part.marker, state="sending", sent_at=tx.now, lease_until=until)
+        return replace(part, state="pending", sent_at=tx.now, lease_until=until)
 
     def _render(self, tx: Tx, post: Post) -> list[Content]:
         if post.kind != "retraction":

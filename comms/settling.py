@@ -45,9 +45,8 @@ class Settler:
         conversation = conversations.get(tx, conversation_id)
         flying = inbox.in_flight(tx, turn.id)  # Without those that a stop has cancelled.
         had_memory = conversation.memory is not None
-        if conversation.memory != turn.memory and any(
-            r.receipt == "taken" for r in records.values()
-        ):
+        taken = any(record.receipt == "taken" for record in records.values())
+        if taken and conversation.memory != turn.memory:
             conversations.change(tx, conversation.id, memory=turn.memory)
         for deliveries, record in records.items():
             messages = [message for message in flying if message.delivery in deliveries]
@@ -95,7 +94,7 @@ class Settler:
             ledger.news(tx, event.kind, conversation.label, event.text, conversation.id)
 
     def no_room(self, tx: Tx, conversation: Conversation) -> None:
-        for first in inbox.in_state(tx, conversation.id, "queued")[:1]:
+        if first := inbox.next_queued(tx, conversation.id):
             ledger.record_once(tx, first.key, "held: every session is busy", conversation.id)
             notes.tell(tx, conversation, first.thread, notes.NO_ROOM, key=f"room:{first.id}")
 
@@ -109,15 +108,10 @@ class Settler:
     ) -> None:
         self._account(tx, conversation, result)
         if result.outcome != "answered":
-            setback: Setback = "cut" if result.outcome == "failed" else "refused"
-            self._set_back(
-                tx, conversation, messages, "excused" if result.trouble else setback, result.text
-            )
+            self._set_back(tx, conversation, messages, _setback(result), result.text)
         elif messages:
-            asked = any(message.kind not in inbox.QUIET for message in messages)
-            post = owing.report(
-                tx, conversation, messages[0].thread, result, asked=asked, footer=footer
-            )
+            thread, asked = messages[0].thread, inbox.awaited(messages)
+            post = owing.report(tx, conversation, thread, result, asked=asked, footer=footer)
             inbox.move(tx, messages, "answered", link=post)
             if not conversation.introduced:
                 conversations.change(tx, conversation.id, introduced=True)
@@ -155,3 +149,9 @@ class Settler:
         }
         if parked:
             notes.park(tx, conversation, parked, f"{reasons[setback]}. {notes.detail(detail)}")
+
+
+def _setback(result: Result) -> Setback:
+    if result.trouble:
+        return "excused"
+    return "cut" if result.outcome == "failed" else "refused"
