@@ -52,7 +52,8 @@ async def tmux() -> AsyncIterator[Row]:
                     start = perf_counter()
                     await session.send(str(uuid4()), Prompt(f"[you]\nQuestion {number}"))
                     while not isinstance(event := await events.get(), Result):
-                        times += [perf_counter() - start] if isinstance(event, Taken) else []
+                        if isinstance(event, Taken):
+                            times.append(perf_counter() - start)
             finally:
                 await session.close()
     yield ceiling("tmux, send to confirmed", median(times) * MS, "ms", at_most=200)

@@ -20,6 +20,7 @@ from ..claude.errors import BAD_MEMORY
 from ..claude.setup import environment
 from ..processes import MARKER, Process
 from ..session import Host, MemoryLost, Profile, Record, Session, StartFailed, Trouble
+from ..wording import one_line
 from . import install, launch
 from .claude import CLAUDE
 from .cmux import Cmux
@@ -204,9 +205,8 @@ class TerminalAgent(processes.Local):
             env[JOURNAL] = order.marker
             if (order.mode, order.model) != ("default", None):
                 cure = "Take `model` and `permission_mode` out of the agent's settings."
-                raise StartFailed(
-                    Trouble("spawn", f"{dialect.title} chooses its own mode and model.", cure)
-                )
+                detail = f"{dialect.title} chooses its own mode and model."
+                raise StartFailed(Trouble("spawn", detail, cure))
             if not install.present(dialect, self.profile, self._spool):
                 cure = f"Run `wakeline hooks install {dialect.name}`."
                 raise StartFailed(Trouble("spawn", f"{dialect.title} lacks the hooks.", cure))
@@ -244,14 +244,17 @@ class TerminalAgent(processes.Local):
             elif seen.text != screen:
                 screen, since = seen.text, now
             elif now - since >= _STUCK_AFTER:
-                for words, question in self._dialect.obstacles.items():
-                    if words in screen:
-                        raise self._failure(f"{title} is asking {question}.", "and answer it")
+                self._refuse_dialog(screen)
         if terminal and terminal.trouble:
             raise Unanswered(terminal.trouble.detail, terminal.trouble.cure)
-        last = " ".join(screen.split())[-200:]
+        last = one_line(screen)[-200:]
         what = f"Its screen ends: {last}" if last else "Its hooks did not run: are they turned off?"
         raise self._failure(f"{title} was not ready in {START_TIMEOUT:g} s. {what}")
+
+    def _refuse_dialog(self, screen: str) -> None:
+        for words, question in self._dialect.obstacles.items():
+            if words in screen:
+                raise self._failure(f"{self._dialect.title} is asking {question}.", "and answer it")
 
     async def _vacate(self, journal: Journal) -> None:
         place = journal.get(_PLACE)

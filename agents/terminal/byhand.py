@@ -12,7 +12,6 @@ import psutil
 
 from ..processes import Local, Process
 from ..session import (
-    DeskState,
     Found,
     Host,
     Liveness,
@@ -168,10 +167,9 @@ def _folder(terminal: Terminal) -> Path:
 
 
 def _found(marker: str, terminal: Terminal) -> Found:
-    story = terminal.story
-    state: DeskState = "asking" if story.waiting else "working" if story.running else "idle"
     where = terminal.host.name if terminal.ref else ""
-    return Found(marker, _folder(terminal).name or "/", terminal.dialect.title, where, state)
+    title = _folder(terminal).name or "/"
+    return Found(marker, title, terminal.dialect.title, where, terminal.story.state)
 
 
 def _expire(folder: Path) -> None:

@@ -68,9 +68,9 @@ def _read(path: Path) -> tuple[Json, Json]:
         settings = json.loads(path.read_bytes().strip() or b"{}")
         bare = path.name == "hooks.json" and "hooks" not in settings
         hooks = settings if bare else settings.get("hooks", {})
-        for groups in hooks.values():
-            for group in groups if isinstance(groups, list) else ():
-                _without_ours(group)
+        for groups in filter(lambda value: isinstance(value, list), hooks.values()):
+            for group in groups:
+                _without_ours(group)  # Raises if it is of the wrong shape.
     except FileNotFoundError:
         return {}, {}
     except OSError as error:

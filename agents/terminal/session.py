@@ -154,9 +154,8 @@ class TerminalSession:
         if tag not in self.terminal.story.tagged:
             if await self._refused(delivery):
                 return
-            suited = await self._owner.suited(
-                self.terminal, self._manner, partial(self._let_go, tag)
-            )
+            let_go = partial(self._let_go, tag)
+            suited = await self._owner.suited(self.terminal, self._manner, let_go)
             if suited is not self.terminal:
                 self.terminal = suited
                 self._follow()
@@ -179,7 +178,8 @@ class TerminalSession:
 
     async def _refused(self, delivery: str) -> bool:
         reaches = await Typist(self.terminal, self._wait_for).reaches()
-        if why := self._owner.refusal(self.terminal, self._manner) if reaches else NO_TERMINAL:
+        why = self._owner.refusal(self.terminal, self._manner) if reaches else NO_TERMINAL
+        if why:
             self._tell(Result(frozenset({delivery}), "refused", why))
         return bool(why)
 
@@ -192,9 +192,8 @@ class TerminalSession:
         if await self._refused(delivery):
             return
         before, deliveries = terminal.story.compactions, frozenset({delivery})
-        await Typist(terminal, self._wait_for).submit(
-            [f"{terminal.dialect.compact} {tag}"], tag, None
-        )
+        command = f"{terminal.dialect.compact} {tag}"
+        await Typist(terminal, self._wait_for).submit([command], tag, taken=None)
         self._tell(Taken(delivery))
         screen, changed_at = None, time.monotonic()
         while terminal.story.compactions == before and time.monotonic() - changed_at < 3 * LOOK:

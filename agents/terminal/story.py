@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..session import DeskState
 from . import text
 from .journal import Entry
 
@@ -39,6 +40,12 @@ class Story:
     @property
     def running(self) -> Turn | None:
         return self.latest if self.latest and not self.latest.over else None
+
+    @property
+    def state(self) -> DeskState:
+        if self.waiting:
+            return "asking"
+        return "working" if self.running else "idle"
 
     @property
     def serving(self) -> bool:
@@ -92,9 +99,8 @@ class Story:
     def _prompted(self, entry: Entry) -> None:
         prompt, which = entry.payload.get("prompt", ""), entry.payload.get("prompt_id")
         tag = text.tag_of(prompt) if prompt.startswith(text.LEAD) else None
-        joins = bool(
-            which and self.running and self.running.opening.payload.get("prompt_id") == which
-        )
+        running = self.running.opening.payload.get("prompt_id") if self.running else None
+        joins = bool(which) and which == running
         if tag and tag not in self.tagged:  # Else a person has sent it again.
             self._begin(Turn(entry, tag, queued=joins))
         elif joins:

@@ -103,7 +103,8 @@ def without_hints(styled: str) -> str:
     parts = _STYLE.split(_CURSOR_ON_HINT.sub("", styled))
     plain, faint = [parts[0]], False
     for style, text in zip(parts[1::2], parts[2::2], strict=True):
-        for code in _COLOUR.sub("colour", style).split(";") if style is not None else ():
+        codes = [] if style is None else _COLOUR.sub("colour", style).split(";")  # None: a link.
+        for code in codes:
             faint = code == "2" or (faint and code not in ("", "0", "22"))
         plain.append(re.sub(r"[^\s─-╿❯>]", " ", text) if faint else text)  # noqa: RUF001
     return "".join(plain)

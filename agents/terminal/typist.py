@@ -62,12 +62,13 @@ class Typist:
             slow = asyncio.get_running_loop().call_later(_HANGING, self._on_wait, HOST)
             try:
                 typed = await self._terminal.typed()
-                if taken() if taken else self._entered and typed == "":
+                done = taken() if taken else self._entered and typed == ""
+                if done:
                     break
                 obstacle = await self._step(typed, pieces, ending)
             except (Unanswered, Gone):  # The session sees to either.
                 obstacle = HOST
-                self._not_before = time.monotonic() + _LATE * self._torn
+                self._not_before = time.monotonic() + (_LATE if self._torn else 0.0)
             finally:
                 slow.cancel()
             # The turn before takes a moment to leave the screen, which is not worth a word.

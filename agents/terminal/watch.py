@@ -62,10 +62,9 @@ class Watch:
                 return f"{self._terminal.dialect.title} has exited."
             await self._report()
             self._hurry.clear()
+            poll = POLL if self.expected or self._story.running else IDLE_POLL
             with suppress(TimeoutError):
-                async with asyncio.timeout(
-                    POLL if self.expected or self._story.running else IDLE_POLL
-                ):
+                async with asyncio.timeout(poll):
                     await self._hurry.wait()
 
     async def _catch_up(self) -> None:
@@ -126,10 +125,8 @@ class Watch:
         return True
 
     def _away(self) -> bool:
-        return (
-            time.time() - max(self._story.typed_at, last_key(self._device))
-            >= self._owner.away_after
-        )
+        last_there = max(self._story.typed_at, last_key(self._device))
+        return time.time() - last_there >= self._owner.away_after
 
     async def _look(self) -> str:
         terminal, looked_at = self._terminal, -IDLE_LOOK
