@@ -104,9 +104,9 @@ class Planner:
         if verdicts := deciding.pass_on(tx, conversation, live, awaited):
             return Attend(conversation, verdicts)
         blocked = any(each.blocks for each in live)
-        queued = [] if blocked else inbox.in_state(tx, conversation_id, "queued")
         if turn and seat:
-            return self._mid_turn(tx, conversation, turn, seat, queued)
+            return self._mid_turn(tx, conversation, turn, seat, blocked)
+        queued = [] if blocked else inbox.in_state(tx, conversation_id, "queued")
         if attached := desks.attached_to(tx, conversation_id):
             return _while_attached(tx, conversation, seat, attached, queued)
         if not (queued or blocked) and (seat is None or seat.stopped):
@@ -116,13 +116,14 @@ class Planner:
         return self._between_turns(tx, conversation, seat, queued) if queued else Wait()
 
     def _mid_turn(
-        self, tx: Tx, conversation: Conversation, turn: Turn, seat: Seat, queued: list[Message]
+        self, tx: Tx, conversation: Conversation, turn: Turn, seat: Seat, blocked: bool
     ) -> Order:
         if seat.step and seat.step != turn.step:
             turns.change(tx, turn, step=seat.step)
         # Handed over while a tool runs, a message joins the turn. Until then it can be edited.
         can_steer = self.policy.mid_turn == "steer" and seat.session.steerable and seat.step
-        if not (can_steer and queued) or queued[0].thread != turn.thread:
+        queued = inbox.in_state(tx, conversation.id, "queued") if can_steer and not blocked else []
+        if not queued or queued[0].thread != turn.thread:
             return Attend(conversation, {})
         if queued[0].kind == "compact" or queued[0].next_try_at > tx.now:
             return Attend(conversation, {})

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Update, bindparam, case, delete, select, text, update
+from sqlalchemy import ColumnElement, Update, case, delete, select, text, update
 
 from .store import Tx
 from .tables import cursors
@@ -21,11 +21,13 @@ class Cursor:
     scanned_at: float
 
 
-_TOP_LEVEL = select(c.read_through).where(c.channel == bindparam("in_channel"), c.thread == "")
 # Written out, because SQLAlchemy compiles its own upsert anew on every use.
 _WATCH = text("""
     INSERT INTO cursors (channel, thread, read_through, latest, ours, scanned_at)
-    VALUES (:channel, :thread, :start, :latest, :ours, 0)
+    VALUES (:channel, :thread, coalesce((
+        SELECT read_through FROM cursors
+        WHERE channel = :channel AND thread = '' AND read_through < :latest
+    ), :latest), :latest, :ours, 0)
     ON CONFLICT (channel, thread) DO UPDATE SET
         latest = CASE WHEN excluded.latest > cursors.latest THEN excluded.latest
                       ELSE cursors.latest END,
@@ -38,8 +40,7 @@ def watch(tx: Tx, channel: str, thread: str, *, latest: float, ours: bool) -> No
 
     A new thread will be read from where its channel has been read to, and anything else from there.
     """
-    start = min(latest, tx.execute(_TOP_LEVEL, in_channel=channel).scalar() or latest)
-    tx.execute(_WATCH, channel=channel, thread=thread, start=start, latest=latest, ours=ours)
+    tx.execute(_WATCH, channel=channel, thread=thread, latest=latest, ours=ours)
 
 
 def scanned(tx: Tx, cursor: Cursor, *, through: float, newest: float) -> None:

@@ -1,8 +1,9 @@
 """Serve an aiohttp application to this machine's own programs and to nobody else."""
 
+import secrets
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -40,6 +41,11 @@ def _only_from(hosts: set[str]) -> Middleware:
 
 
 def free_address() -> str:
-    """A host and port for a server that cannot be left to pick its own."""
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return f"127.0.0.1:{taken.getsockname()[1]}"
+    """A host and port for a server that cannot be left to pick its own.
+
+    It is below those that the system hands out, so no connection takes it before the server does.
+    """
+    while True:
+        port = 10_000 + secrets.randbelow(22_000)
+        with suppress(OSError), socket.create_server((ADDRESS, port)):
+            return f"{ADDRESS}:{port}"

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import shutil
+import signal
 import time
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -40,6 +41,7 @@ NOT_OF_THE_STORE = re.compile(
     r"tests/e2e/|test_(attachments|diff|doctor|home|manifest|send_file)\."
 )
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # Ignored, it would be for children too.
 expect.set_options(timeout=30_000)
 
 
@@ -357,6 +359,7 @@ class Exam:
 def exam(rig):
     rig.settings["posting"] |= {"timeout": "10s", "settle": "1s"}
     rig.settings.setdefault("delivery", {}).setdefault("first_retry", "50ms")
+    rig.settings["agents"]["main"].setdefault("spares", 0)  # Each would cost another start.
     exam = Exam(rig)
     yield exam
     exam.gate.set()

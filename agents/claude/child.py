@@ -22,6 +22,7 @@ from .turn import Json
 START_TIMEOUT = 30.0
 _DEAF_AFTER = 5.0
 _GRACE = 0.3  # To wind up after SIGTERM, and for the last words of a dead process to be read.
+_STOP_POLL = 0.005
 _EXIT_POLL = 0.25
 _STDERR_LINES, _STDERR_WIDTH = 8, 300
 
@@ -61,8 +62,13 @@ class Child:
     async def stop(self) -> None:
         with suppress(ProcessLookupError):
             self._handle.terminate()  # Lets it note the cut in its transcript.
+            # Before its input is closed, which it would take for a denial, and tell the model.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GRACE):
+                    while self.exit_code is None:
+                        await asyncio.sleep(_STOP_POLL)
         disconnecting = asyncio.create_task(self._client.disconnect())
-        await asyncio.wait([disconnecting], timeout=_GRACE)
+        await asyncio.wait([disconnecting], timeout=0 if self.exit_code is None else _GRACE)
         await self._end(disconnecting)
 
     async def write(self, message: Json) -> None:

@@ -1,5 +1,6 @@
 """Turns the frames that a live Claude Code writes into events."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,6 +8,9 @@ from ..session import Event, Idle, Profile, Result, Resumed, Step, Taken
 from .calls import doing
 from .gate import Gate
 from .turn import Json, Turn, blocks, compaction
+
+# When its background work ends, the agent has yet to begin the turn that tells of it.
+_RESUMES_WITHIN = 2.0
 
 
 class Interrupted(Exception):
@@ -24,12 +28,13 @@ class Stream:
         self._turn = Turn(profile)
         self._running = False
         self._background = False
+        self._resumes_by = 0.0
         self._owed: set[str] = set()  # Deliveries that were taken and have had no result.
         self._dropped: set[str] = set()  # Those of them that Claude Code is done with.
 
     @property
     def busy(self) -> bool:
-        return self._running or self._background
+        return self._running or self._background or time.monotonic() < self._resumes_by
 
     def hear(self, frame: Json) -> Iterator[Event]:
         self.mode = frame.get("permissionMode", self.mode)
@@ -45,10 +50,12 @@ class Stream:
             case {"type": "system", "subtype": "init"}:  # Opens every turn.
                 if not self._owed:
                     yield Resumed()
-                self._running = True
+                self._running, self._resumes_by = True, 0.0
             case {"type": "system", "subtype": "session_state_changed", "state": state}:
                 self._running = state != "idle"
             case {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}:
+                if self._background and not tasks and not self._running:
+                    self._resumes_by = time.monotonic() + _RESUMES_WITHIN
                 self._background = bool(tasks)
             case {"type": "assistant"}:
                 self._turn.hear_assistant(frame)
