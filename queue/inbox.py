@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Executable, bindparam, func, insert, or_, select, update
 
 from . import ledger
 from .conversations import Conversation
@@ -209,12 +210,17 @@ def change(tx: Tx, message_id: int, /, **values: Any) -> None:
 
 def backlog(tx: Tx, *states: State, since: float = 0.0) -> list[Backlog]:
     """Who has messages in these states, longest waiting first."""
+    return tx.all(Backlog, _backlog(states), since=since)
+
+
+@cache
+def _backlog(states: tuple[State, ...]) -> Executable:
     c = conversations.c
     groups = (m.conversation_id, c.node, c.agent, c.channel, c.thread, c.title, m.state)
     oldest = func.min(m.queued_at).label("oldest")
     query = select(*groups, func.count().label("count"), oldest).join_from(messages, conversations)
-    query = query.where(m.state.in_(states), m.queued_at >= since)
-    return tx.all(Backlog, query.group_by(*groups).order_by(oldest, m.conversation_id, m.state))
+    query = query.where(m.state.in_(states), m.queued_at >= bindparam("since"))
+    return query.group_by(*groups).order_by(oldest, m.conversation_id, m.state)
 
 
 def longest_wait(tx: Tx) -> float:

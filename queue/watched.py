@@ -49,6 +49,11 @@ class Silence:
 
 
 _FIRING = a.resolved_at.is_(None)
+_SUMMARY = select(a.scope, func.count().label("count"), func.min(a.started_at).label("since"))
+_BY_SCOPE = _SUMMARY.where(_FIRING).group_by(a.scope)
+_UNHEARD = select(a.key).where(_FIRING, a.heard_at < bindparam("since"))
+_BEATS = select(beats)
+_IN_FORCE = select(silences).where(silences.c.until > bindparam("now"))
 _ALERT = select(alerts).where(a.key == bindparam("which"))
 
 
@@ -61,8 +66,7 @@ def put_alert(tx: Tx, row: Alert) -> None:
 
 
 def firing(tx: Tx) -> list[Firing]:
-    columns = a.scope, func.count().label("count"), func.min(a.started_at).label("since")
-    found = tx.all(Firing, select(*columns).where(_FIRING).group_by(a.scope))
+    found = tx.all(Firing, _BY_SCOPE)
     return sorted(found, key=lambda each: each.scope)  # Not by the database's own collation.
 
 
@@ -77,7 +81,7 @@ def resolve_batch(tx: Tx, batch: str) -> None:
 
 def resolve_unheard(tx: Tx, since: float) -> None:
     # Each review asks this, and on PostgreSQL even an update of nothing holds up other nodes.
-    if tx.execute(select(a.key).where(_FIRING, a.heard_at < since)).first():
+    if tx.execute(_UNHEARD, since=since).first():
         _resolve(tx, a.heard_at < since)
 
 
@@ -86,7 +90,7 @@ def _resolve(tx: Tx, condition: ColumnElement[bool]) -> None:
 
 
 def all_beats(tx: Tx) -> list[Beat]:
-    return sorted(tx.all(Beat, select(beats)), key=lambda each: each.name)
+    return sorted(tx.all(Beat, _BEATS), key=lambda each: each.name)
 
 
 def put_beat(tx: Tx, name: str, every: float) -> None:
@@ -108,7 +112,7 @@ def remove_beat(tx: Tx, name: str) -> bool:
 
 
 def in_force(tx: Tx) -> list[Silence]:
-    found = tx.all(Silence, select(silences).where(silences.c.until > tx.now))
+    found = tx.all(Silence, _IN_FORCE, now=tx.now)
     return sorted(found, key=lambda each: each.pattern)
 
 

@@ -36,9 +36,9 @@ from wakeline.sandbox.slack import DM, ONCALL
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
-# These use a desk for rendering, files or programs, so a second database has nothing to show.
+# These use a desk for rendering, files, programs or sheer numbers: a second database adds nothing.
 NOT_OF_THE_STORE = re.compile(
-    r"tests/e2e/|test_(attachments|diff|doctor|home|manifest|send_file)\."
+    r"tests/e2e/|test_(attachments|diff|doctor|home|manifest|send_file)\.|fortnight|a_thousand"
 )
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # Ignored, it would be for children too.

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import warnings
 from collections import deque
 from collections.abc import AsyncIterator
@@ -28,6 +29,11 @@ _STDERR_LINES, _STDERR_WIDTH = 8, 300
 
 # Under `bypassPermissions` the callback still carries questions, and serves a stricter mode later.
 warnings.filterwarnings("ignore", category=CanUseToolShadowedWarning)
+
+# The SDK calls every exit but a clean one fatal, those that we ask for too. `Exited` tells.
+logging.getLogger("claude_agent_sdk._internal.query").addFilter(
+    lambda record: "Command failed with exit code" not in record.getMessage()
+)
 
 
 class Child:

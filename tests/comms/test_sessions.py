@@ -29,6 +29,7 @@ async def test_a_reaction_follows_each_message_and_other_conversations_do_not_wa
 
 async def test_a_new_thread_takes_the_spare_with_the_users_own_instructions(rig, exam):
     (rig.workspace / "CLAUDE.md").write_text("Always rhyme.")
+    rig.settings["agents"]["main"]["spares"] = 1
     await rig.start()
     [spare] = await exam.until(lambda: [p for p in rig.processes() if "claude" in p.name()])
     exam.ask()
@@ -42,7 +43,6 @@ async def test_a_new_thread_takes_the_spare_with_the_users_own_instructions(rig,
 
 async def test_an_idle_session_is_closed_and_resumed_with_its_memory_or_a_handover(rig, exam):
     rig.settings["sessions"] = {"idle_after": "200ms"}
-    rig.settings["agents"]["main"]["spares"] = 0
     await rig.start()
     thread = exam.ask("the word is plum")
     await exam.passed()

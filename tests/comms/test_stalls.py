@@ -125,7 +125,7 @@ async def test_an_agent_that_ends_its_turn_on_a_detached_build_is_woken(rig, exa
     rig.settings["sessions"] = {"idle_after": "100ms"}
     await rig.start()
     thread = rig.mention("go")["ts"]
-    await exam.status_when(lambda status: status["waits"] and status["sessions"] == 2)
+    await exam.status_when(lambda status: status["waits"] and not status["working"])
     if restart:
         await rig.stop()
         await rig.start()

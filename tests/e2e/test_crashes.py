@@ -65,6 +65,7 @@ async def before_slack_says_that_it_has(rig, exam):
     ],
 )
 async def test_one_answer_after_a_kill(rig, exam, reach, children):
+    rig.settings["agents"]["main"]["spares"] = int(children)
     rig.settings["posting"]["timeout"] = "3s"
     await rig.start()
     await reach(rig, exam)
@@ -108,7 +109,6 @@ async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, e
             process.kill()
         return "never heard"
 
-    rig.settings["agents"]["main"]["spares"] = 0
     rig.model.script = die
     await rig.start()
     thread = exam.ask()
@@ -122,7 +122,6 @@ async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, e
 
 async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, exam, shell):
     rig.settings["delivery"]["resumes"] = 0
-    rig.settings["agents"]["main"]["spares"] = 0
     rig.model.script = lambda _: Tool("Bash", {"command": f"kill {rig.bot.pid}; sleep 60"})
     await rig.start()
     thread = exam.ask()

@@ -8,7 +8,6 @@ from wakeline.sandbox.slack import ONCALL, STRANGER
 
 async def test_a_stop_finishes_the_post_and_the_next_start_resumes_the_turn_for_free(rig, exam):
     rig.settings["delivery"]["resumes"] = 0
-    rig.settings["agents"]["main"]["spares"] = 0
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(address := f"{rig.env['WAKELINE_SOCKET']}.notify")
         systemd.setblocking(False)
@@ -49,7 +48,6 @@ async def test_a_reload_waits_for_the_turn_and_a_bad_one_keeps_the_old_settings(
         address = Path(rig.env["WAKELINE_SOCKET"])
         return await asyncio.to_thread(client.post, address, "/reload", {})
 
-    rig.settings["agents"]["main"]["spares"] = 0
     await rig.start()
     thread = exam.ask("slow")
     await exam.until(lambda: rig.model.requests)

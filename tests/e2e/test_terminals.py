@@ -267,7 +267,6 @@ async def test_attach_lends_a_conversation_to_one_writer_at_a_time(rig, exam, te
         await terminals.shows("manual mode on")
         assert (await exam.status())["sessions"] == 0
 
-    rig.settings["agents"]["main"]["spares"] = 0
     await rig.start()
     thread = exam.ask()
     await exam.passed()
