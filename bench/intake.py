@@ -78,4 +78,5 @@ async def flooded(rig: Rig) -> AsyncIterator[Flood]:
 
 
 async def _never(request: Request) -> str:
-    return await asyncio.Future[str]()
+    await asyncio.sleep(3600)  # A bare future would be collected, noisily.
+    return ""

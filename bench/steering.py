@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from itertools import cycle, islice
 from statistics import median
 from time import perf_counter
@@ -88,8 +89,9 @@ async def _stop(rig: Rig, channel: str) -> float:
     said = perf_counter()
     rig.slack.say("stop", channel=channel, thread=card["thread_ts"])
     async with asyncio.timeout(30):
-        while command.is_running():
-            await asyncio.sleep(0.005)
+        with suppress(psutil.NoSuchProcess):  # An orphan is dead well before it is reaped.
+            while command.status() != psutil.STATUS_ZOMBIE:
+                await asyncio.sleep(0.005)
     return perf_counter() - said
 
 

@@ -21,7 +21,8 @@ from .seats import Ending, Seat
 log = logging.getLogger(__name__)
 
 # Starting a process takes a core for a moment, which the turn that took the spare has more need of.
-REFILL_AFTER = 0.5  # Or as soon as that turn is over.
+REFILL_AFTER = 0.5
+ANSWER_FIRST = 0.05  # Or that long after the turn is over, by when its answer has gone out.
 SWEEP_EVERY = 60.0
 
 
@@ -111,7 +112,7 @@ class Pool:
                 if not seat.resumed:
                     seat.step = ""
                 if seat.warming:  # It was a spare.
-                    self._refill_at = 0.0
+                    self._refill_at = time.monotonic() + ANSWER_FIRST
                 self._stir(seat)
 
     def await_decision(self, seat: Seat, decision_id: int, asked: str) -> None:
