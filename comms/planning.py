@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from ..agents.session import Verdict
-from ..queue import conversations, decisions, desks, inbox, turns
+from ..queue import conversations, decisions, desks, inbox, sessions, turns
 from ..queue.conversations import Conversation
 from ..queue.decisions import Decision
 from ..queue.desks import Attached
@@ -164,6 +164,8 @@ class Planner:
             quiet=not inbox.awaited(batch),
         )
         turns.begin(tx, turn)
+        if seat.turn_id is None:  # Or after a restart, its build would be cleared as a spare's.
+            sessions.assign(tx, seat.marker, conversation.id)
         return _claim(tx, conversation, turn, turn.id, batch)
 
 

@@ -1,11 +1,12 @@
 """Live sessions. Each is stored before it starts, so that a crash leaves no process unknown."""
 
-from sqlalchemy import delete, insert, select, true, update
+from sqlalchemy import bindparam, delete, insert, select, true, update
 
 from .store import Tx
 from .tables import sessions, turns
 
 s = sessions.c
+_UPDATE = update(sessions).where(s.marker == bindparam("which"))
 
 
 def add(tx: Tx, marker: str, agent: str) -> None:
@@ -13,9 +14,12 @@ def add(tx: Tx, marker: str, agent: str) -> None:
         tx.execute(insert(sessions), marker=marker, node=tx.node, agent=agent)
 
 
+def assign(tx: Tx, marker: str, conversation_id: int) -> None:
+    tx.execute(_UPDATE, which=marker, conversation_id=conversation_id)
+
+
 def describe(tx: Tx, marker: str, conversation_id: int | None, background: bool) -> None:
-    row = update(sessions).where(s.marker == marker)
-    tx.execute(row, conversation_id=conversation_id, background=background)
+    tx.execute(_UPDATE, which=marker, conversation_id=conversation_id, background=background)
 
 
 def remove(tx: Tx, *markers: str) -> list[int]:
@@ -25,7 +29,7 @@ def remove(tx: Tx, *markers: str) -> list[int]:
 
 
 def conversation_of(tx: Tx, marker: str) -> int | None:
-    """A spare has none. A session's own row may lag behind its first turn."""
+    """A spare has none."""
     in_turn = select(turns.c.conversation_id).where(
         turns.c.ended_at.is_(None), turns.c.marker == marker
     )
