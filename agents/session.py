@@ -286,7 +286,7 @@ class Found:
     state: DeskState
 
 
-class Desk(Agent, Protocol):
+class DeskAgent(Agent, Protocol):
     """Stands for every session that was started by hand. Each can be rejoined, and none started."""
 
     def survey(self) -> list[Found]: ...

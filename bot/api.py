@@ -17,7 +17,8 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 from ..agents.session import Host, ToolError
 from ..comms import workers
 from ..comms.body import code
-from ..comms.policy import Interval, spoken
+from ..comms.durations import spoken
+from ..comms.policy import Interval
 from ..queue import ledger, watched
 from ..queue.store import Store, StoreError, Tx
 from . import alertmanager, routing

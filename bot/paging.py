@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from ..comms.body import Body, clipped
+from ..comms.durations import MINUTE
 from ..comms.pacing import Pace
-from ..comms.policy import MINUTE
 from ..comms.posting import CallFailed
 from ..queue.outbox import Content, Part, Post
 from .client import for_terminal

@@ -19,10 +19,9 @@ from pydantic import (
 )
 
 from ..agents.presets import PRESETS
+from ..comms.durations import DAY, MINUTE
 from ..comms.modes import CHOICES
 from ..comms.policy import (
-    DAY,
-    MINUTE,
     AutopilotPolicy,
     BoardPolicy,
     Delay,

@@ -8,7 +8,8 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from ..comms.policy import HOUR, FilePolicy
+from ..comms.durations import HOUR
+from ..comms.policy import FilePolicy
 from ..queue import outbox, parcels
 from ..queue.store import Store, Tx
 

@@ -13,6 +13,7 @@ from ..comms.board import Driver
 from ..comms.courier import Kit
 from ..comms.delivery import Delivery
 from ..comms.desk import Attaching, DeskWatch
+from ..comms.durations import HOUR, MINUTE
 from ..comms.feed import Feed
 from ..comms.isolation import Isolation
 from ..comms.loops import Bell, Supervisor
@@ -25,7 +26,6 @@ from ..comms.outages.unstored import Reach
 from ..comms.outages.vigil import Vigil
 from ..comms.owing import Idling
 from ..comms.planning import Planner
-from ..comms.policy import HOUR, MINUTE
 from ..comms.pool import Pool
 from ..comms.posting import Destination, Poster
 from ..comms.relay import Relay

@@ -35,7 +35,7 @@ from ..queue.inbox import Message
 from ..queue.store import Store
 from . import deciding, handover, notes, waiting, workspace
 from .loops import Bell
-from .planning import Attend, Deliver, Planner, Recover, Start, Stop, Wait
+from .planning import Attend, Deliver, Planner, Recover, Sleep, Start, Stop
 from .policy import WatchdogPolicy
 from .pool import Held, Pool
 from .prompts import Reading, Source, Unreadable, compose
@@ -181,7 +181,7 @@ class Courier:
     async def _act(self) -> None:
         seat = self._pool.take(self._id)
         match await self._store.insist(self._kit.planner.plan, self._id, seat):
-            case Wait(seconds):
+            case Sleep(seconds):
                 self._due = seconds and time.monotonic() + seconds
             case Stop():
                 await self._pool.close(self._id)

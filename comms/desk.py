@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..agents.session import Desk, Found
+from ..agents.session import DeskAgent, Found
 from ..queue import conversations, desks, ledger
 from ..queue.conversations import Conversation
 from ..queue.store import Store, Tx
@@ -18,7 +18,7 @@ class DeskWatch:
     """Gives each session that was started by hand a conversation, and has the pool follow it."""
 
     def __init__(
-        self, store: Store, pool: Pool, desk: Desk, channel: Callable[[], str], person: str
+        self, store: Store, pool: Pool, desk: DeskAgent, channel: Callable[[], str], person: str
     ) -> None:
         """`channel` is where they ping, or blank until that is known."""
         self._store, self._pool, self._desk = store, pool, desk

@@ -10,7 +10,8 @@ from ..queue.ledger import Entry
 from ..queue.pings import Ping
 from ..queue.store import Tx
 from .body import Body, clipped, counted, literal
-from .policy import FeedPolicy, spoken
+from .durations import spoken
+from .policy import FeedPolicy
 
 UPDATES_A_PASS = 5
 ENTRIES_A_PASS = 5000

@@ -6,8 +6,8 @@ from collections import Counter
 
 from ..queue import retention
 from ..queue.store import Store
+from .durations import DAY
 from .loops import Supervisor
-from .policy import DAY
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ POLL = 5.0  # The backstop, should a wake-up ever be missed.
 LAST_ORDERS = 5.0  # How long a stop waits for work that should not be cut.
 
 # One step of a loop. It may return how soon it wants to run again.
-Step = Callable[[], Awaitable[float | None]]
+LoopStep = Callable[[], Awaitable[float | None]]
 
 
 class Bell:
@@ -44,7 +44,7 @@ class Supervisor:
         self.leads = leads
         self._for_all: list[Bell] = []
 
-    def loop(self, name: str, step: Step, bell: Bell | None = None, poll: float = POLL) -> None:
+    def loop(self, name: str, step: LoopStep, bell: Bell | None = None, poll: float = POLL) -> None:
         """Run `step` now, whenever the bell rings, and at least every `poll` seconds."""
         bell = bell or Bell()
 
@@ -62,7 +62,7 @@ class Supervisor:
         self.spawn(forever())
 
     def loop_for_all(
-        self, name: str, step: Step, bell: Bell | None = None, poll: float = POLL
+        self, name: str, step: LoopStep, bell: Bell | None = None, poll: float = POLL
     ) -> None:
         """A loop whose steps only the leading node takes."""
 
@@ -77,7 +77,7 @@ class Supervisor:
         for bell in self._for_all:
             bell.ring()
 
-    async def persevere(self, name: str, step: Step) -> float | None:
+    async def persevere(self, name: str, step: LoopStep) -> float | None:
         """Run a step until it gets through. It is reported for as long as it keeps failing."""
         failures, later = 0, asyncio.get_running_loop().call_later
         forgiving: asyncio.TimerHandle | None = None

@@ -23,7 +23,7 @@ LARGEST_BATCH = 100_000  # Characters. What is over waits for the next turn.
 
 
 @dataclass(frozen=True)
-class Wait:
+class Sleep:
     seconds: float | None = None  # None: until something changes.
 
 
@@ -67,7 +67,7 @@ class Recover:
     undecided: bool = False
 
 
-Order = Wait | Stop | Start | Deliver | Attend | Recover
+Order = Sleep | Stop | Start | Deliver | Attend | Recover
 
 
 def together(queued: list[Message]) -> list[Message]:
@@ -93,7 +93,7 @@ class Planner:
     def plan(self, tx: Tx, conversation_id: int, seat: Seat | None) -> Order:
         conversation = conversations.get(tx, conversation_id)
         if conversation.node != tx.node:
-            return Wait()
+            return Sleep()
         live = decisions.live_in(tx, conversation_id)
         turn = turns.open_in(tx, conversation_id)
         if turn and (order := _unfollowed(tx, conversation, turn, seat, live)):
@@ -112,8 +112,8 @@ class Planner:
         if not (queued or blocked) and (seat is None or seat.stopped):
             soon = self.idling.attend(tx, conversation, seat)
             if not (queued := inbox.in_state(tx, conversation_id, "queued")):
-                return Wait(soon)
-        return self._between_turns(tx, conversation, seat, queued) if queued else Wait()
+                return Sleep(soon)
+        return self._between_turns(tx, conversation, seat, queued) if queued else Sleep()
 
     def _mid_turn(
         self, tx: Tx, conversation: Conversation, turn: Turn, seat: Seat, blocked: bool
@@ -135,15 +135,15 @@ class Planner:
         if not self.outages.fleet.offer(conversation):
             why = f"the agent {notes.detail(conversation.agent)} is no longer in the settings."
             notes.park(tx, conversation, queued, why)
-            return Wait()
+            return Sleep()
         if conversation.desk and seat is None:  # If it lives, it is about to be rejoined.
             if not desks.of(tx, conversation.id):
                 notes.park(tx, conversation, queued, notes.DESK_ENDED)
-            return Wait()
+            return Sleep()
         if self.outages.hold(tx, conversation, queued):
-            return Wait()
+            return Sleep()
         if queued[0].next_try_at > tx.now:
-            return Wait(queued[0].next_try_at - tx.now)
+            return Sleep(queued[0].next_try_at - tx.now)
         if conversation.moved:
             handover.arrive(tx, conversation)
             queued = inbox.in_state(tx, conversation.id, "queued")
@@ -188,13 +188,13 @@ def _while_attached(
 ) -> Order:
     """A person has the conversation in their terminal, or will once its session is closed."""
     if seat:
-        return Wait(ATTACH_POLL) if seat.session.busy or seat.session.kept else Stop()
+        return Sleep(ATTACH_POLL) if seat.session.busy or seat.session.kept else Stop()
     if not held.ready:
         desks.change(tx, held, ready=True)
     for thread in dict.fromkeys(each.thread for each in queued if each.kind == "person"):
         key = f"attached:{held.marker}:{thread}"
         notes.tell(tx, conversation, thread, notes.attached(conversation), key=key)
-    return Wait()
+    return Sleep()
 
 
 def _claim(

@@ -10,9 +10,10 @@ from ..queue import ledger, outbox
 from ..queue.outbox import Content, Part, Post
 from ..queue.store import Store, Tx
 from .body import Body, code
+from .durations import DAY, spoken
 from .loops import Bell, Supervisor
 from .pacing import backoff
-from .policy import DAY, PostingPolicy, spoken
+from .policy import PostingPolicy
 
 log = logging.getLogger(__name__)
 

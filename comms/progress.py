@@ -7,8 +7,9 @@ from ..queue.store import Store, Tx
 from ..queue.turns import Turn
 from . import notes
 from .body import Body, Button, clipped, literal
+from .durations import spoken
 from .loops import Supervisor
-from .policy import ProgressPolicy, spoken
+from .policy import ProgressPolicy
 
 BLOCKED = "Waiting for you"
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..queue import requests
-from ..queue.requests import Request
+from ..queue.requests import Relayed
 from ..queue.store import Store, StoreError
 from .fleet import Fleet
 from .loops import Bell, Supervisor
@@ -82,7 +82,7 @@ class Relay:
                 self._supervisor.spawn(self._serve(request))
         self._serving = {request.id for request in found}
 
-    async def _serve(self, request: Request) -> None:
+    async def _serve(self, request: Relayed) -> None:
         answer: Json = {}  # Which says that it failed. The supervisor logs why.
         try:
             answer = await self.services[request.service](**request.given)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..queue import facts, inbox, turns
 from ..queue.store import Tx
 from ..queue.turns import Turn
-from .policy import MINUTE
+from .durations import MINUTE
 
 IN_A_ROW = 10 * MINUTE
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..agents.session import Agent, Desk
+from ..agents.session import Agent, DeskAgent
 from ..queue.conversations import DESK, Conversation
 from . import modes, workspace
 from .fleet import Fleet
@@ -15,7 +15,7 @@ class Roster:
     agents: Mapping[str, Agent]
     moved: Callable[[str, Path], Agent]  # The named agent, working elsewhere.
     worktrees: Path
-    desk: Desk
+    desk: DeskAgent
     fleet: Fleet
 
     def named(self, name: str) -> Agent | None:

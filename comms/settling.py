@@ -10,8 +10,9 @@ from ..queue.inbox import Message
 from ..queue.store import Tx
 from . import deciding, handover, notes, owing, progress, restarts, workers
 from .body import Body, counted
+from .durations import spoken
 from .outages.tracking import Outages
-from .policy import DeliveryPolicy, spoken
+from .policy import DeliveryPolicy
 from .retry import Setback, fate
 from .spending import Cap
 

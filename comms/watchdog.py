@@ -11,9 +11,10 @@ from ..queue import conversations, decisions, inbox, ledger, turns, waits
 from ..queue.store import Store, Tx
 from . import board, notes, owing, workers, workspace
 from .body import Body, Button, clipped
+from .durations import spoken
 from .loops import Supervisor
 from .outages.tracking import Outages
-from .policy import WatchdogPolicy, spoken
+from .policy import WatchdogPolicy
 from .pool import Pool
 from .seats import Seat
 

@@ -13,7 +13,7 @@ r = requests.c
 
 
 @dataclass(frozen=True)
-class Request:
+class Relayed:
     id: str
     node: str
     service: str
@@ -30,9 +30,9 @@ def add(tx: Tx, node: str, service: str, given: dict[str, Any], until: float) ->
     return key
 
 
-def to_answer(tx: Tx) -> list[Request]:
+def to_answer(tx: Tx) -> list[Relayed]:
     ours = select(requests).where(r.node == tx.node, r.answer.is_(None), r.until >= tx.now)
-    return tx.all(Request, ours)
+    return tx.all(Relayed, ours)
 
 
 def answer(tx: Tx, key: str, content: dict[str, Any]) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 from uuid import uuid4
 
 from ...comms.body import bullets, code, paragraphs
+from ...comms.durations import DAY, parse_duration, spoken
 from ...comms.fleet import Barred, Fleet
-from ...comms.policy import DAY, parse_duration, spoken
 from ...queue import conversations
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from ...comms.body import Body, counted
+from ...comms.durations import DAY, spoken
 from ...comms.feed import headline
-from ...comms.policy import DAY, spoken
 from ...queue import facts, ledger, outages, outbox
 from ...queue.store import Tx
 from .ask import Ask, Reply, duration, sections, visible

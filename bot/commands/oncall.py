@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from ...comms.body import Body, clipped, code, counted, literal
+from ...comms.durations import spoken
 from ...comms.outages.pager import Pager
-from ...comms.policy import spoken
 from ...queue import facts, outages, outbox, watched
 from ...queue.store import Tx
 from ...queue.watched import Silence

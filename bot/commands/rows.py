@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...comms.body import clipped, code, literal, one_line
-from ...comms.policy import spoken
+from ...comms.durations import spoken
 from ...queue import decisions, inbox, ledger, outages, outbox
 from ...queue.inbox import Message
 from ...queue.outbox import Post

@@ -7,7 +7,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo, available_timezones
 
 from ...comms.body import clipped, code, literal
-from ...comms.policy import spoken
+from ...comms.durations import spoken
 from ...comms.waiting import next_run
 from ...queue import conversations, waits
 from ...queue.store import Tx

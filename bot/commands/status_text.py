@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...comms.body import code, counted, literal, paragraphs
-from ...comms.policy import spoken
+from ...comms.durations import spoken
 from . import nodes
 from .ask import ELSEWHERE, sections
 

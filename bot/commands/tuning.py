@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from ...comms import modes
 from ...comms.body import clipped, code, counted, literal, paragraphs
+from ...comms.durations import DAY
 from ...comms.fleet import Fleet
-from ...comms.policy import DAY
 from ...comms.spending import Cap, dollars
 from ...queue import conversations, decisions, inbox, spend
 from ...queue.conversations import Conversation

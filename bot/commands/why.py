@@ -4,8 +4,8 @@ import re
 from datetime import datetime
 
 from ...comms.body import code
+from ...comms.durations import DAY
 from ...comms.feed import headline
-from ...comms.policy import DAY
 from ...queue import inbox, ledger, outbox
 from ...queue.ledger import Entry
 from ...queue.store import Tx

@@ -60,7 +60,7 @@ def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
         yield key.removeprefix(".")
 
 
-class Request(BaseModel):
+class Reload(BaseModel):
     now: bool = False
 
 
@@ -76,8 +76,8 @@ class Reloader:
         self._bell = Bell()
 
     def attach(self, bot: Bot, http: aiohttp.ClientSession) -> None:
-        def reload(_: Tx, request: Request) -> Reply:
-            return Reply("", sequel=partial(self._consider, bot, http, request.now))
+        def reload(_: Tx, given: Reload) -> Reply:
+            return Reply("", sequel=partial(self._consider, bot, http, given.now))
 
         def describe(tx: Tx, _: BaseModel) -> Reply:
             facts = {
@@ -89,8 +89,8 @@ class Reloader:
             }
             return Reply("The bot is running.", facts)
 
-        bot.api.serve("/reload", Request, reload)
-        bot.api.serve("/process", Request, describe)
+        bot.api.serve("/reload", Reload, reload)
+        bot.api.serve("/process", Reload, describe)
 
     async def until_due(self, bot: Bot) -> None:
         """Call it once the bot runs. It returns when that is to make way for one on `config`."""

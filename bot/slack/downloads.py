@@ -7,7 +7,7 @@ import aiohttp
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
-from ...comms.policy import MINUTE
+from ...comms.durations import MINUTE
 from ...comms.posting import CallFailed
 
 SIGN_IN = "a sign-in page"

@@ -4,8 +4,8 @@ import asyncio
 import logging
 from dataclasses import dataclass, field
 
+from ...comms.durations import DAY
 from ...comms.loops import POLL, Bell, Supervisor
-from ...comms.policy import DAY
 from ...comms.posting import CallFailed
 from ...queue import facts
 from ...queue.database import Topic

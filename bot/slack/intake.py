@@ -7,8 +7,8 @@ from typing import Literal
 
 from ...comms import deciding, notes
 from ...comms.body import Body
+from ...comms.durations import HOUR
 from ...comms.fleet import Barred
-from ...comms.policy import HOUR
 from ...queue import conversations, inbox, retention
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival, Message

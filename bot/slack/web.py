@@ -16,9 +16,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from ...comms.body import code
+from ...comms.durations import MINUTE
 from ...comms.outages.tracking import SLACK
 from ...comms.pacing import Pace
-from ...comms.policy import MINUTE, PostingPolicy
+from ...comms.policy import PostingPolicy
 from ...comms.posting import CallFailed, Fault
 from ...queue.outages import Failure
 from . import downloads

@@ -25,7 +25,7 @@ Words = Annotated[str, Field(min_length=1)]
 Label = Annotated[str, Field(min_length=1, max_length=300)]
 
 
-class Ask(Arguments):
+class Query(Arguments):
     question: Words
     options: list[Label] = Field(default_factory=list, max_length=10)
     task: Annotated[str | None, Field(description="The task that waits. Others go on.")] = None
@@ -57,7 +57,7 @@ class Asking:
     roster: Roster
     settings: Settings
 
-    async def ask(self, conversation: Conversation, given: Ask) -> str:
+    async def ask(self, conversation: Conversation, given: Query) -> str:
         """Ask the person a question, with options to tap if there are any. It returns at once."""
         question = vars(Question(given.question, given.options))
         request = Request(

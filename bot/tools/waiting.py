@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from ...agents.processes import Process
 from ...agents.session import ToolError
-from ...comms.policy import DAY, HOUR, spoken
+from ...comms.durations import DAY, HOUR, spoken
 from ...comms.roster import Roster
 from ...queue import waits
 from ...queue.conversations import Conversation

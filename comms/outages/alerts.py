@@ -8,7 +8,7 @@ from ...queue.outages import Failure
 from ...queue.store import Tx
 from ...queue.watched import Alert, Silence
 from ..body import bullets, code, counted
-from ..policy import DAY, MINUTE
+from ..durations import DAY, MINUTE
 from .rules import STORM_AFTER, silence_of
 
 STORM_WINDOW = 15 * MINUTE

@@ -9,7 +9,7 @@ from ...queue.outbox import Post
 from ...queue.store import Tx
 from .. import notes
 from ..body import code, counted
-from ..policy import spoken
+from ..durations import spoken
 from .rules import STORM_AFTER
 from .tracking import Outages
 

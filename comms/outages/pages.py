@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...queue.outages import Outage
 from ..body import Body, Button, counted, literal, local_time, paragraphs
-from ..policy import spoken
+from ..durations import spoken
 from .rules import PROBED
 
 

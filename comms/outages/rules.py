@@ -12,8 +12,9 @@ from typing import Literal
 
 from ...queue.outages import Outage
 from ...queue.watched import Silence
+from ..durations import MINUTE
 from ..pacing import backoff
-from ..policy import MINUTE, OutagePolicy
+from ..policy import OutagePolicy
 
 # The causes that only a probe can tell to be over, by how far on the way to an answer each lies:
 # a failure proves that everything before it works. Any other cause is checked at each review.

@@ -12,8 +12,9 @@ from ...queue.outages import Failure, Outage
 from ...queue.store import Tx
 from .. import notes
 from ..body import code
+from ..durations import spoken
 from ..fleet import Fleet
-from ..policy import DeliveryPolicy, OutagePolicy, spoken
+from ..policy import DeliveryPolicy, OutagePolicy
 from . import pages, rules
 
 SLACK = "@slack"  # Like an agent's name, it stands for something that work needs.

@@ -10,8 +10,8 @@ from ...queue.outages import Failure, Outage
 from ...queue.store import Store, StoreError, Tx
 from .. import notes
 from ..body import Body, counted, local_time
+from ..durations import spoken
 from ..loops import Bell, Supervisor
-from ..policy import spoken
 from .pager import Pager
 from .tracking import SLACK
 from .unstored import NEXT_MARKER, Reach, UnstoredPage

@@ -11,7 +11,7 @@ from wakeline.agents.session import Asked, Record
 from wakeline.bot.shelf import safe_name
 from wakeline.bot.slack.downloads import is_slacks
 from wakeline.comms import deciding
-from wakeline.comms.policy import DAY
+from wakeline.comms.durations import DAY
 from wakeline.comms.prompts import Unreadable, compose
 from wakeline.queue import decisions
 from wakeline.sandbox.loopback import serve

@@ -4,7 +4,7 @@ from wakeline.agents.session import Record, Trouble
 from wakeline.bot import verbs
 from wakeline.bot.client import for_terminal
 from wakeline.comms import workers
-from wakeline.comms.planning import Deliver, Recover, Wait
+from wakeline.comms.planning import Deliver, Recover, Sleep
 from wakeline.queue import conversations
 from wakeline.sandbox.slack import DM, GENERAL
 
@@ -141,7 +141,7 @@ async def test_wake_skips_the_backoff_and_revives_what_is_parked(desk):
         desk.clock.ahead += 300
         await desk.settle(await desk.begin(1), Record("absent"))
     await desk.settle(await desk.begin(2), Record("unknown"))
-    assert isinstance(await desk.plan(1), Wait)
+    assert isinstance(await desk.plan(1), Sleep)
     reply = await desk.command("wake", channel=DM)
     assert reply == "Retrying 1 message now. Revived 1 parked message."
     assert all([isinstance(await desk.plan(each), Deliver) for each in (1, 2)])

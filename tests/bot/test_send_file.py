@@ -9,7 +9,7 @@ import pytest
 
 from wakeline.agents.session import Record, Result, ToolError
 from wakeline.bot import workspaces
-from wakeline.comms.policy import DAY
+from wakeline.comms.durations import DAY
 from wakeline.queue import parcels
 
 

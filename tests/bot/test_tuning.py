@@ -2,7 +2,7 @@ import pytest
 
 from wakeline.agents.session import Record, Result
 from wakeline.comms import modes, progress
-from wakeline.comms.planning import Deliver, Wait
+from wakeline.comms.planning import Deliver, Sleep
 from wakeline.comms.policy import ProgressPolicy
 from wakeline.queue import turns
 from wakeline.sandbox.slack import DM
@@ -53,7 +53,7 @@ async def test_the_cap_holds_work_tells_once_and_can_be_raised(desk):
     )
     desk.slack.say("more", thread=thread)
     await desk.push()
-    assert await desk.plan() == Wait()
+    assert await desk.plan() == Sleep()
     await review()
     [page] = desk.said()
     assert "cap of $10.00 is reached" in page and "Raise to $16.00" in page

@@ -15,7 +15,7 @@ from wakeline.bot.commands.ask import Unclear
 from wakeline.bot.commands.schedule import terms
 from wakeline.comms import workspace
 from wakeline.comms.board import advance, runnable
-from wakeline.comms.planning import Deliver, Wait
+from wakeline.comms.planning import Deliver, Sleep
 from wakeline.comms.policy import BoardPolicy, WatchdogPolicy
 from wakeline.comms.waiting import watch_builds
 from wakeline.comms.watchdog import Case, remedy
@@ -188,7 +188,7 @@ async def test_a_waiting_task_asks_once_while_the_others_go_on(desk, thread):
     assert 'b "Docs" (normal)' in prompt
     await track(desk, {"id": "b", "status": "waiting"})
     await ends(desk, order, "")
-    assert [await desk.plan() for _ in range(3)] == [Wait()] * 3
+    assert [await desk.plan() for _ in range(3)] == [Sleep()] * 3
     await desk.post()
     card, _, waiting = desk.replies(thread)
     assert "Which database?" in card and waiting.count("**") == 2 and "Docs" in waiting
@@ -203,7 +203,7 @@ async def test_stop_pauses_the_drive_until_a_person_writes(desk, thread):
     await ends(desk, desk.order)
     assert "tasks wait" in await desk.command("stop", thread=thread)
     desk.clock.ahead += 3600
-    assert await desk.plan() == Wait() and "(paused" in await desk.command("tasks", thread=thread)
+    assert await desk.plan() == Sleep() and "(paused" in await desk.command("tasks", thread=thread)
     desk.slack.say("go on", thread=thread)
     await desk.push()
     await desk.answer()
@@ -353,7 +353,7 @@ async def test_waits_end_with_their_file_their_process_their_time_or_their_deadl
         await tool(desk, "wait_for", **what, note="look")
     await ends(desk, desk.order)
     await desk.bot.watcher.step()
-    assert await desk.plan() == Wait()
+    assert await desk.plan() == Sleep()
     for happen, expected in [
         ((rig.workspace / "built").touch, "built exists. Your note was: look"),
         (lambda: process.communicate(b"\n"), "has ended"),
@@ -419,7 +419,7 @@ async def test_a_server_in_the_background_does_not_hold_up_the_board(desk, threa
     order = await desk.plan(busy=True)
     assert isinstance(order, Deliver)
     await ends(desk, order, "The tests are running.")
-    assert await desk.plan(busy=True) == Wait(), "a wake that changed nothing is not repeated"
+    assert await desk.plan(busy=True) == Sleep(), "a wake that changed nothing is not repeated"
 
 
 async def test_a_waiting_task_asks_while_its_owner_waits_for_something_else(desk, thread):
@@ -512,7 +512,7 @@ async def test_an_agent_that_leaves_a_build_in_every_turn_is_not_woken_for_ever(
         await a_build_ends(desk)
         order = await desk.plan()
     await desk.post()
-    assert order == Wait() and "After 12 wakes" in desk.replies(thread)[-1]
+    assert order == Sleep() and "After 12 wakes" in desk.replies(thread)[-1]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from wakeline.agents.session import Asked, Question, Record, Result, ToolError, 
 from wakeline.bot.slack import cards
 from wakeline.comms import deciding
 from wakeline.comms.deciding import Answer, typed
-from wakeline.comms.planning import Recover, Wait
+from wakeline.comms.planning import Recover, Sleep
 from wakeline.queue import decisions, inbox
 from wakeline.sandbox.slack import DM, STRANGER, TEAMMATE, YOU
 
@@ -155,7 +155,7 @@ async def test_it_waits_for_hours_and_the_approval_covers_that_call_once(desk, t
     await session_is_lost(desk)
     desk.clock.ahead += 7 * 86400
     await desk.run(desk.bot.pager.review)
-    assert await desk.plan() == Wait() and await desk.run(desk.bot.pager.review) == ([], None)
+    assert await desk.plan() == Sleep() and await desk.run(desk.bot.pager.review) == ([], None)
     assert "wants to run a command" in await desk.command("status", channel=DM)
     await taps(desk, "allow")
     prompt = await desk.prompt(await desk.begin())

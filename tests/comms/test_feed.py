@@ -6,8 +6,9 @@ import pytest
 
 from wakeline.agents.session import Trouble
 from wakeline.bot.commands.brief import last_due
+from wakeline.comms.durations import DAY
 from wakeline.comms.feed import ruling
-from wakeline.comms.policy import DAY, FeedPolicy
+from wakeline.comms.policy import FeedPolicy
 from wakeline.queue import ledger
 from wakeline.queue.ledger import Entry
 from wakeline.queue.pings import Ping

@@ -15,7 +15,7 @@ from wakeline.bot.wiring import Bot
 from wakeline.comms import deciding
 from wakeline.comms.fleet import line_of_succession
 from wakeline.comms.membership import NameTaken
-from wakeline.comms.planning import Stop, Wait
+from wakeline.comms.planning import Sleep, Stop
 from wakeline.comms.relay import Unanswered
 from wakeline.queue import conversations, decisions, facts, outbox, requests
 from wakeline.queue.nodes import Node
@@ -127,7 +127,7 @@ async def test_a_new_conversation_goes_to_a_live_node_that_admits_the_senders_ow
     assert [server.bot.fleet.title(each) for each in found] == [
         *("main on server", "mine on laptop", "main on laptop", "ci on server", "main on server")
     ]
-    assert await server.plan(2) == Wait()
+    assert await server.plan(2) == Sleep()
 
 
 async def test_an_owners_agent_takes_no_word_tap_or_work_from_anyone_else(team):

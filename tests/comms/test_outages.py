@@ -7,7 +7,7 @@ import pytest
 from wakeline.agents.session import Trouble
 from wakeline.comms.body import Body
 from wakeline.comms.outages.tracking import SLACK
-from wakeline.comms.planning import Deliver, Wait
+from wakeline.comms.planning import Deliver, Sleep
 from wakeline.queue import outages, outbox, watched
 from wakeline.sandbox.paging import DeadMan, PagerDuty
 from wakeline.sandbox.slack import BOT, DM, ONCALL, STRANGER, TEAMMATE, YOU
@@ -79,7 +79,7 @@ async def test_a_blip_says_nothing(desk, weather):
     await desk.push()
     await weather.breaks()
     await weather.lasts(100)
-    assert await desk.plan() == Wait()
+    assert await desk.plan() == Sleep()
     weather.trouble = None
     await weather.lasts(600)
     assert desk.slack.posts() == [] and isinstance(await desk.plan(), Deliver)

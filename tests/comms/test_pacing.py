@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wakeline.comms.durations import spoken
 from wakeline.comms.pacing import Pace, backoff
-from wakeline.comms.policy import spoken
 
 
 @pytest.mark.parametrize(("failures", "wait"), [(1, 1), (2, 2), (5, 16), (7, 60), (10_000, 60)])

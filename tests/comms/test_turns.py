@@ -4,7 +4,7 @@ import pytest
 
 from wakeline.agents.session import Record, Result
 from wakeline.comms import handover, notes
-from wakeline.comms.planning import Recover, Start, Wait
+from wakeline.comms.planning import Recover, Sleep, Start
 from wakeline.comms.policy import DeliveryPolicy
 from wakeline.comms.retry import Fate, fate
 from wakeline.queue import conversations, inbox, nodes, turns
@@ -143,7 +143,7 @@ async def test_a_store_of_one_machine_is_still_its_own_under_a_new_name(desk):
     await desk.bot.membership.join()
     desk.bot.store.node = "renamed"
     desk.bot.fleet.nodes["renamed"] = desk.bot.fleet.me
-    assert (await desk.plan(), await desk.run(turns.ours)) == (Wait(), [])
+    assert (await desk.plan(), await desk.run(turns.ours)) == (Sleep(), [])
     await desk.run(nodes.inherit)
     assert isinstance(await desk.run(desk.bot.planner.plan, 1, None), Recover)
 
@@ -184,7 +184,7 @@ async def test_a_message_for_an_agent_that_has_left_the_settings_is_parked(desk)
     asked = desk.mention("hello")
     await desk.push()
     await desk.run(conversations.change, 1, agent="retired")
-    assert await desk.plan() == Wait()
+    assert await desk.plan() == Sleep()
     await desk.post()
     assert await desk.texts("parked") == ["hello"]
     assert "no longer in the settings" in desk.replies(asked["ts"])[0]

@@ -3,7 +3,7 @@ from sqlalchemy import func, select
 
 from wakeline.comms import forgetting, handover, notes
 from wakeline.comms.body import Body
-from wakeline.comms.policy import DAY
+from wakeline.comms.durations import DAY
 from wakeline.queue import conversations, desks, inbox, ledger, outbox, retention, tables
 from wakeline.queue.outages import Failure
 from wakeline.sandbox.slack import BOT, GENERAL
