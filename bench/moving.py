@@ -85,7 +85,7 @@ async def _file(rig: Rig, channel: str) -> Callable[[], object]:
 
 async def _build(rig: Rig, channel: str) -> Callable[[], object]:
     await _ends_on(rig, channel, Tool("Bash", {"command": "nohup sleep 600 >/dev/null 2>&1 &"}))
-    [process] = [each for each in rig.processes() if each.name() == "sleep"]
+    [process] = rig.processes("sleep")
     return process.terminate
 
 

@@ -79,12 +79,9 @@ async def _allow(rig: Rig, channel: str, *, closed: bool) -> float:
 
 
 async def _stop(rig: Rig, channel: str) -> float:
-    def sleeping() -> list[psutil.Process]:
-        return [each for each in rig.processes() if each.name() == "sleep"]
-
     card = await _card(rig, channel, Tool("Bash", {"command": "touch ran; sleep 600"}))
     await rig.slack.tap(channel, card["ts"], "Allow")
-    [command] = await rig.slack.until(sleeping)
+    [command] = await rig.slack.until(lambda: rig.processes("sleep"))
     await rest(rig)
     said = perf_counter()
     rig.slack.say("stop", channel=channel, thread=card["thread_ts"])

@@ -139,15 +139,10 @@ class Rig:
 
     async def kill(self, *, children: bool = False) -> None:
         """kill -9 the bot, and perhaps all that it started."""
-        doomed = self.processes() if children else []
         if self.bot and self.running:
             self.bot.kill()
-        while doomed:
-            for process in doomed:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+        while children and self.kill_agents():
             await asyncio.sleep(0.01)
-            doomed = self.processes()
         if self.bot:
             await self.bot.wait()
 
@@ -159,14 +154,25 @@ class Rig:
         out, err = await process.communicate()
         return Ran(process.returncode, out.decode(), err.decode())
 
-    def processes(self) -> list[psutil.Process]:
-        """Every live process that a bot of this rig started, however indirectly."""
+    def processes(self, name: str = "") -> list[psutil.Process]:
+        """Every live process that a bot of this rig started, however indirectly, or those named.
+
+        Any may be gone by the time it is asked something, so its `info` has what was seen of it.
+        """
         return [
             process
-            for process in psutil.process_iter(["environ"])
+            for process in psutil.process_iter(["environ", "name"])
             if (process.info["environ"] or {}).get(MARKER) == str(self.folder)
             and process.pid != (self.bot.pid if self.bot else None)
+            and name in ("", process.info["name"])
         ]
+
+    def kill_agents(self) -> bool:
+        """kill -9 all that the bot has started. Returns whether there was anything."""
+        for process in (doomed := self.processes()):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        return bool(doomed)
 
     def mention(self, text: str, user: str = YOU, channel: str = GENERAL, **more: Any) -> Json:
         return self.slack.say(f"<@{BOT}> {text}", user, channel, **more)

@@ -156,7 +156,8 @@ def test_the_watchdog_is_fed_only_while_both_loops_turn(monkeypatch):
 
 async def test_sleep_is_held_off_for_as_long_as_work_is_owed(desk):
     def holders():
-        return [each for each in psutil.Process().children() if each.cmdline() == ["cat", "-u"]]
+        ours = {"ppid": os.getpid(), "cmdline": ["cat", "-u"]}
+        return [each for each in psutil.process_iter(list(ours)) if each.info == ours]
 
     awake = Awake(desk.bot.store, ["cat", "-u"])
     await awake.step()

@@ -18,11 +18,6 @@ def settings():
     return {"agents": {"main": {"cwd": "shop", "spares": 0}}}
 
 
-def kill_agents(rig):
-    for process in rig.processes():
-        process.kill()
-
-
 async def card_in(exam, thread):
     [card] = await exam.until(lambda: exam.rig.slack.posts(thread=thread))
     return card["ts"]
@@ -38,7 +33,7 @@ async def test_an_allowed_call_runs_once_whatever_became_of_its_session(rig, exa
     await rig.start()
     card = await card_in(exam, exam.ask())
     if fate == "killed":
-        kill_agents(rig)
+        rig.kill_agents()
         await exam.status_when(lambda status: not status["sessions"])
     elif fate == "gives way":
         other = exam.ask()
@@ -51,7 +46,7 @@ async def test_an_allowed_call_runs_once_whatever_became_of_its_session(rig, exa
 async def test_a_turn_and_what_joined_it_are_continued_together(rig, exam, shell):
     def script(request):
         if request.steers:
-            kill_agents(rig)
+            rig.kill_agents()
         return exam.answer(request) if rig.model.requests[1:] else WAIT
 
     rig.model.script = script

@@ -31,7 +31,7 @@ async def test_a_new_thread_takes_the_spare_with_the_users_own_instructions(rig,
     (rig.workspace / "CLAUDE.md").write_text("Always rhyme.")
     rig.settings["agents"]["main"]["spares"] = 1
     await rig.start()
-    [spare] = await exam.until(lambda: [p for p in rig.processes() if "claude" in p.name()])
+    [spare, *_] = await exam.until(lambda: rig.processes("claude"))  # Others are its own forks.
     exam.ask()
     await exam.passed()
     [request] = rig.model.requests
@@ -118,17 +118,14 @@ async def test_background_work_is_shown_kept_and_answered_in_its_thread(rig, exa
 
 
 async def test_stop_ends_the_turn_and_its_processes_and_keeps_the_memory(rig, exam, shell):
-    def sleeping():
-        return [process for process in rig.processes() if process.name() == "sleep"]
-
     rig.model.script = lambda request: Tool("Bash", {"command": "true; sleep 600"})
     await rig.start()
     asked = rig.slack.say("the word is plum", channel=DM)
-    await exam.until(sleeping)
+    await exam.until(lambda: rig.processes("sleep"))
     rig.slack.say("stop", channel=DM)
     await exam.until(lambda: rig.slack.reactions(DM, asked["ts"]) == {"no_entry_sign"})
     await exam.at_rest()
-    assert not sleeping() and len(rig.model.requests) == 1
+    assert not rig.processes("sleep") and len(rig.model.requests) == 1
     rig.model.script = lambda request: f"remembered: {'plum' in str(request.raw)}"
     rig.slack.say("and now?", channel=DM)
     await exam.until(lambda: rig.slack.posts(DM)[1:])

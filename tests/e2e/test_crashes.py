@@ -14,10 +14,6 @@ TRACK = "mcp__wakeline__track_tasks"
 with_and_without_children = pytest.mark.parametrize("children", [False, True], ids=["bot", "all"])
 
 
-def agents(rig):
-    return [process for process in rig.processes() if "claude" in process.name()]
-
-
 async def before_the_commit(rig, exam):
     rig.bot.send_signal(signal.SIGSTOP)
     exam.ask()
@@ -105,8 +101,7 @@ async def test_a_kill_during_a_tool_call_does_not_run_it_again(rig, exam, shell,
 
 async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, exam):
     def die(request):
-        for process in agents(rig):
-            process.kill()
+        rig.kill_agents()
         return "never heard"
 
     rig.model.script = die
@@ -137,7 +132,7 @@ async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, 
     await rig.start()
     thread = exam.ask()
     await exam.passed()
-    frozen = agents(rig)
+    frozen = rig.processes("claude")
     for process in frozen:
         process.suspend()
     exam.ask("", thread)
@@ -153,7 +148,7 @@ async def test_what_a_crashed_bot_left_running_is_cleared_at_the_next_start(rig,
     await rig.start()
     exam.ask()
     await exam.passed()
-    [sleeper] = [process for process in rig.processes() if process.name() == "sleep"]
+    [sleeper] = rig.processes("sleep")
     await rig.kill()
     assert sleeper in rig.processes()
     await rig.start()

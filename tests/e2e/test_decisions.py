@@ -180,7 +180,7 @@ async def test_progress_shows_the_step_and_its_stop_button_ends_the_turn(rig, ex
     await exam.until(
         lambda: not rig.replies(thread) and not rig.slack.thread_status(GENERAL, thread)
     )
-    assert "sleep" not in [process.name() for process in rig.processes()]
+    assert not rig.processes("sleep")
 
 
 async def test_a_message_sent_during_a_tool_call_steers_the_turn(rig, exam, shell):
@@ -229,19 +229,15 @@ async def test_a_steering_message_is_answered_once_after_a_kill(rig, exam, shell
 async def test_stop_does_not_wait_for_a_steering_message_to_be_fetched(rig, exam, shell):
     rig.settings["posting"]["timeout"] = "5m"
     rig.model.script = lambda request: Tool("Bash", {"command": "true; sleep 600"})
-
-    def running():
-        return "sleep" in [process.name() for process in rig.processes()]
-
     await rig.start()
     thread = rig.mention("go")["ts"]
-    await exam.until(running)
+    await exam.until(lambda: rig.processes("sleep"))
     fetch = rig.slack.faults.hold("conversations.replies")
     rig.slack.say("it is the cache", user=STRANGER, thread=thread)
     rig.mention("see above", thread=thread)
     await fetch.reached()
     rig.slack.say("stop", thread=thread)
-    await exam.until(lambda: not running(), timeout=20)
+    await exam.until(lambda: not rig.processes("sleep"), timeout=20)
 
 
 async def test_model_compact_cost_and_a_handover_on_overflow(rig, exam):

@@ -61,7 +61,7 @@ def demo(tmp_path, users_model):
 def started_under(folder):
     return [
         process
-        for process in psutil.process_iter(["environ"])
+        for process in psutil.process_iter(["environ", "cmdline"])
         if (process.info["environ"] or {}).get(MARKER, "").startswith(str(folder))
     ]
 
@@ -129,7 +129,8 @@ async def test_in_a_terminal_it_stays_up_to_be_played_with_until_ctrl_c(demo, tm
             aiohttp.ClientSession(url, raise_for_status=True) as page,
             page.get("/view", params={"user": YOU, "channel": DM}) as view,
         ):
-            before = {each.pid for each in started_under(tmp_path) if "run" in each.cmdline()}
+            everyone = started_under(tmp_path)
+            before = {each.pid for each in everyone if "run" in (each.info["cmdline"] or ())}
             await page.post("/act", json={"do": "action", "label": "kill -9 the bot"})
             assert [psutil.pid_exists(pid) for pid in before] == [False]
             switch = {"do": "switch", "label": "Credit has run out"}

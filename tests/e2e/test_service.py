@@ -23,7 +23,7 @@ async def test_a_stop_finishes_the_post_and_the_next_start_resumes_the_turn_for_
         await told(b"WATCHDOG=1")
         exam.ask("slow")
         await exam.until(lambda: rig.model.requests)
-        inherited = {name for each in rig.processes() for name in each.environ()}
+        inherited = {name for each in rig.processes() for name in each.info["environ"]}
         assert "PATH" in inherited and not inherited & {"NOTIFY_SOCKET", "WATCHDOG_USEC"}
 
         hold = rig.slack.faults.hold("chat.postMessage", "after")
