@@ -11,7 +11,6 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from random import Random
-from statistics import median
 from tempfile import mkdtemp
 from typing import get_args
 
@@ -19,16 +18,16 @@ import psutil
 
 from wakeline.sandbox.paging import PagerDuty
 from wakeline.sandbox.rig import Rig
+from wakeline.sandbox.slack import ONCALL
 
 from ..bots import process
 from . import verdict
 from .faults import HEALTHY_AFTER, PAGE_AFTER, PATIENCE, Faults
 from .people import People
-from .script import Script
-from .verdict import Finding
+from .script import RUNS, Script, calls, given
+from .verdict import Finding, Post, Weighing
 
 LAST_LOOK = 30.0  # A post that was in doubt is sent again by then, so a double would show.
-MOST_GROWTH = 1.05
 
 # Waits of minutes are cut to seconds. Pacing, Slack's rate limits and every guarantee stay on.
 SETTINGS = {
@@ -44,7 +43,7 @@ class Soak:
         self.people = People(rig, Random(f"people {seed}"), conversations)
         self.faults = Faults(rig, pagerduty, Random(f"faults {seed}"))
         self.script = rig.model.script = Script(rig.model, Random(f"model {seed}"))
-        self.sizes: list[tuple[int, float]] = []  # The bot's pid and its MB, every second.
+        self.weighings: list[Weighing] = []
         rig.settings |= SETTINGS | {"pagerduty": {"url": pagerduty.url}}
         rig.env["PAGERDUTY_ROUTING_KEY"] = pagerduty.routing_key
 
@@ -65,20 +64,17 @@ class Soak:
             tapping.cancel()
 
     def findings(self) -> list[Finding]:
-        rig, people = self.rig, self.people
-        memories = self.script.memories.values()
-        return [
-            *verdict.of_posts(rig, people),
-            *verdict.of_commands(rig, people),
-            *(finding for memory in memories for finding in verdict.of_memory(memory, people)),
-            *verdict.of_pages(rig, self.pagerduty.incidents, self.faults.outages),
+        questions, file = self.people.questions, self.rig.workspace / RUNS
+        cards = Counter({number: len(each) for number, each in self.people.cards.items()})
+        runs = Counter(file.read_text().split() if file.exists() else ())
+        found = [
+            *verdict.of_answers(questions, cards, self._posts()),
+            *verdict.of_commands(questions, cards, runs),
+            *verdict.of_pages(self._posts(ONCALL), self.pagerduty.incidents, self.faults.outages),
         ]
-
-    def memory(self) -> tuple[float, float]:
-        """The last process's MB in the last two quarters of its life. Before, its caches fill."""
-        sizes = [size for pid, size in self.sizes if pid == self.sizes[-1][0]]
-        quarter = max(1, len(sizes) // 4)
-        return median(sizes[-2 * quarter : -quarter] or sizes), median(sizes[-quarter:])
+        for memory in self.script.memories.values():
+            found += verdict.of_agent(given(memory), calls(memory.blocks()), cards)
+        return found
 
     def keep_evidence(self) -> None:
         slack, folder = self.rig.slack, self.rig.folder
@@ -92,15 +88,20 @@ class Soak:
             f"{time.strftime('%X', time.localtime(at))} {at:.3f} {what}\n" for at, what in story
         )
         (folder / "story.log").write_text("".join(lines))
-        (folder / "sizes.json").write_text(json.dumps(self.sizes))
+        (folder / "weighings.json").write_text(json.dumps(self.weighings))
         memories = {name: each.raw["messages"] for name, each in self.script.memories.items()}
         (folder / "memories.json").write_text(json.dumps(memories, indent=1))
+
+    def _posts(self, channel: str | None = None) -> list[Post]:
+        slack = self.rig.slack
+        posts = slack.posts(channel)
+        return [Post(float(p["ts"]), p.get("thread_ts"), slack.text_of(p)) for p in posts]
 
     async def _weigh(self) -> None:
         while True:
             with suppress(psutil.NoSuchProcess):
-                bot = process(self.rig)
-                self.sizes.append((bot.pid, bot.memory_info().rss / 1e6))
+                bot, messages = process(self.rig), len(self.people.questions)
+                self.weighings.append(Weighing(bot.pid, messages, bot.memory_info().rss))
             await asyncio.sleep(1)
 
 
@@ -115,7 +116,7 @@ async def passes(folder: Path, seed: int, conversations: int, messages: int, fau
         finally:
             soak.keep_evidence()
         code, left = await rig.stop(), len(rig.processes())
-    findings, (early, late) = soak.findings(), soak.memory()
+    findings, growth = soak.findings(), verdict.growth(soak.weighings)
     wishes = Counter(question.wish for question in soak.people.questions.values())
     rows = {
         "minutes": f"{(time.monotonic() - began) / 60:.1f}",
@@ -125,11 +126,18 @@ async def passes(folder: Path, seed: int, conversations: int, messages: int, fau
         **{kind: _named([n for k, n in findings if k == kind]) for kind in get_args(verdict.Kind)},
         "exit code": str(code),
         "processes left": str(left),
-        "memory": f"{early:.0f} MB, then {late:.0f} MB",
+        "memory at most": f"{max((each.size for each in soak.weighings), default=0) / 1e6:.0f} MB",
+        "memory once warm": _spoken(growth),
     }
     print(*(f"{name:<22}{value}" for name, value in rows.items()), sep="\n")
     whole = wishes.total() == messages
-    return whole and not (findings or code or left) and late <= early * MOST_GROWTH
+    return whole and not (findings or code or left or verdict.leaks(growth))
+
+
+def _spoken(growth: float | None) -> str:
+    if growth is None:
+        return f"NOT JUDGED: no process lived for {verdict.WARM_UP + verdict.LEAST_FITTED} messages"
+    return f"{growth / 1000:+.1f} kB a message, of at most {verdict.MOST_GROWTH / 1000:g}"
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -146,16 +154,16 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, default=20)
     parser.add_argument("--messages", type=int, default=2000)
     parser.add_argument("--faults", type=int, default=220)
-    given = vars(parser.parse_args())
-    if min(given["conversations"], given["messages"]) < 1 or given["faults"] < 0:
+    sizes = vars(parser.parse_args())
+    if min(sizes["conversations"], sizes["messages"]) < 1 or sizes["faults"] < 0:
         parser.error("give at least one conversation and one message, and no negative count")
     if not hasattr(psutil.Process, "rlimit"):
         parser.error("it needs Linux, to limit the size of another process's files")
-    again = " ".join(f"--{name} {value}" for name, value in given.items())
+    again = " ".join(f"--{name} {value}" for name, value in sizes.items())
     folder = Path(mkdtemp(prefix="wakeline-soak-"))
     print(f'make soak ARGS="{again}"', f"in {folder}", sep="\n", flush=True)
-    if not asyncio.run(passes(folder, **given)):
-        sys.exit(f"FAILED with seed {given['seed']}. The story and the bot's log are in {folder}.")
+    if not asyncio.run(passes(folder, **sizes)):
+        sys.exit(f"FAILED with seed {sizes['seed']}. The story and the bot's log are in {folder}.")
     shutil.rmtree(folder)
     print("Passed.")
 
