@@ -82,7 +82,7 @@ def pieces(text: str) -> Iterator[Piece]:
         yield from row
 
 
-def words(atoms: Iterable[tuple[str, str]], opener: str = "", margin: str = "") -> Iterator[Piece]:
+def _words(atoms: Iterable[tuple[str, str]], opener: str, margin: str) -> Iterator[Piece]:
     """Running text, to be cut after a line, a sentence or a word."""
     before = "\n"
     for written, sent in atoms:
@@ -214,7 +214,7 @@ def _paragraph(text: str, links: prose.Links, opener: str, margin: str) -> Itera
     if len(text) <= _WHOLE_PARAGRAPH and size(sent := prose.safe(text, links)) <= _WHOLE_BLOCK:
         yield Piece(text, sent, Seam.LINE, opener)
     else:
-        yield from words(prose.atoms(text, links), opener, margin)
+        yield from _words(prose.atoms(text, links), opener, margin)
 
 
 def _markers(line: str) -> str:

@@ -17,7 +17,7 @@ from ...comms.body import Body, Button
 from ...queue.database import well_formed
 from ...queue.outbox import Content
 from .characters import clip, defuse, escape, size
-from .split import Chunk, split_markdown, split_plain
+from .split import Chunk, head, split_markdown, split_plain
 
 Block = dict[str, Any]
 
@@ -32,6 +32,7 @@ _BUTTONS_A_BLOCK = 25
 _LOCAL_TIMES = 4  # With the text around them, they fill a context block's ten elements.
 _MOST_LONG_PARTS = 3
 _MOST_PARTS = 10  # A short text can need many, as each table takes a message.
+_MOST_PARSED = 60_000  # Parsing is slow and holds up the store. The rest goes as plain text.
 
 _BLANK = "(no text)"
 _ATTACHED = "\n\n_This is the beginning. The whole text is attached as a file._"
@@ -48,7 +49,7 @@ def render(body: Body) -> list[Content]:
         chunks = list(islice(_split_beside(body, text), most + 1))
         if len(chunks) <= most:
             return _markdown_parts(body, chunks)
-    lead = next(_split_attached(text))
+    lead = next(_split_attached(text), Chunk("", ""))
     lead = Chunk(lead.written.rstrip() + _ATTACHED, lead.sent.rstrip() + _ATTACHED)
     return [*_markdown_parts(body, [lead]), {"file": text}]
 
@@ -56,7 +57,9 @@ def render(body: Body) -> list[Content]:
 def plainer(part: Content) -> list[Content]:
     """What to send instead of a part that Slack refused as bad content; [] if nothing is left."""
     if "file" in part:
-        return _markdown_parts(Body(""), list(_split_attached(part["file"]))[1:])
+        chunks = list(_split_attached(text := part["file"]))[1:]
+        unparsed = Body(defuse(text[len(head(text, _MOST_PARSED)) :]))
+        return _markdown_parts(Body(""), chunks) + _plain_parts(unparsed)
     text, footer, pings, buttons = part["body"]
     body = Body(text, footer, tuple(pings), tuple(Button(*button) for button in buttons))
     if part["form"] == "markdown":
@@ -72,8 +75,8 @@ def _split_beside(body: Body, text: str) -> Iterator[Chunk]:
 
 
 def _split_attached(text: str) -> Iterator[Chunk]:
-    """A short lead, then the rest. It depends on the text alone, so `plainer` finds the same."""
-    lead = _TEXT_SIZE - len(_ATTACHED)
+    """A short lead, then more. It depends on the text alone, so `plainer` finds the same."""
+    text, lead = head(text, _MOST_PARSED), _TEXT_SIZE - len(_ATTACHED)
     return split_markdown(text, room=_MARKDOWN_SIZE, first_room=lead, blocks=_MAX_BLOCKS - 5)
 
 
@@ -104,7 +107,7 @@ def _has_image(markdown: str) -> bool:
 
 
 def _plain_parts(body: Body) -> list[Content]:
-    sections = split_plain(body.text, room=_TEXT_SIZE)
+    sections = list(split_plain(body.text, room=_TEXT_SIZE))
     step = _MARKDOWN_SIZE // _TEXT_SIZE
     groups = [sections[n : n + step] for n in range(0, len(sections), step)]
     return [
@@ -117,7 +120,7 @@ def _bare_parts(body: Body) -> list[Content]:
     """No blocks at all, so buttons are spelled out as the commands that they stand for."""
     commands = [f"{button.label}: !{button.command}" for button in body.buttons]
     text = "\n".join(filter(None, [body.text, _TIME.sub(_utc, body.footer), *commands]))
-    texts = split_plain(escape(defuse(text)), room=_TEXT_SIZE)
+    texts = list(split_plain(escape(defuse(text)), room=_TEXT_SIZE))
     return [
         {"text": _mentions(share) + share.text, "blocks": [], "form": "bare", "body": _store(share)}
         for share in _shares(Body("", pings=body.pings), texts)

@@ -2,13 +2,13 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from .characters import defuse, size
-from .pieces import Piece, Seam, pieces, words
+from .characters import chop, defuse, size
+from .pieces import Piece, Seam, pieces
 
-_WORD = re.compile(r"[^\s&]*+\s++|&?[^\s&]++\s*+|&")
+_UP_TO_SEAMS = [re.compile(f"(?s).*(?:{seam})") for seam in (r"\n", r"[.!?]\s|\u3002", r"\s")]
 _SPARE_BLOCKS = 3  # For a list, quote or fence that is carried over from the message before.
 _SPARE_SIZE = 4  # For the line end before a closing fence, and for mentions that a cut exposes.
 
@@ -20,16 +20,7 @@ class Chunk(NamedTuple):
 
 def split_markdown(text: str, *, room: int, blocks: int, first_room: int) -> Iterator[Chunk]:
     """Chunks of at most `room` units that Slack expands to at most `blocks` blocks."""
-    return _pack(pieces(defuse(text)), first_room, room, blocks - _SPARE_BLOCKS)
-
-
-def split_plain(text: str, *, room: int) -> list[str]:
-    atoms = ((word, word) for word in _WORD.findall(text))
-    return [chunk.sent for chunk in _pack(words(atoms), room, room, blocks=0)]
-
-
-def _pack(row: Iterable[Piece], first_room: int, room: int, blocks: int) -> Iterator[Chunk]:
-    supply = iter(row)
+    supply, blocks = pieces(defuse(text)), blocks - _SPARE_BLOCKS
     waiting: deque[Piece] = deque()  # Looked at, and left for the next message.
     limit = first_room
     while first := (waiting.popleft() if waiting else next(supply, None)):
@@ -55,6 +46,23 @@ def _pack(row: Iterable[Piece], first_room: int, room: int, blocks: int) -> Iter
         if chunk.sent.strip():  # Slack refuses a blank block.
             yield chunk
             limit = room
+
+
+def split_plain(text: str, *, room: int) -> Iterator[str]:
+    start = 0
+    while run := head(text[start : start + room], room - _SPARE_SIZE):
+        start += len(run)
+        if run.strip():
+            yield defuse(run)
+
+
+def head(text: str, room: int) -> str:
+    """As much as fits, ending with a line, a sentence or a word if one ends in its second half."""
+    run = next(chop(text, room), "")
+    if run == text:
+        return run
+    seams = (seam.match(run, len(run) // 2) for seam in _UP_TO_SEAMS)
+    return next((run[: seam.end()] for seam in seams if seam), run)
 
 
 def _join(taken: list[Piece], closer: str) -> Chunk:

@@ -236,8 +236,20 @@ def test_a_very_long_text_is_a_lead_and_a_file():
     assert "attached" in markdown(lead)
     assert "attached" in lead["text"]
     assert [b["type"] for b in lead["blocks"]] == ["section", "markdown", "context", "actions"]
-    instead = "".join(map(markdown, [lead, *plainer(file)]))
+    instead = "".join(map(shown, [lead, *plainer(file)]))
     assert re.findall(r"\d+", instead) == [str(n) for n in range(3_000)]
+
+
+def test_only_the_beginning_of_a_huge_text_is_parsed():
+    parts = messages("".join(f"Line {n} is for @here.\n" for n in range(20_000)))
+    assert 55_000 < sum(len(markdown(part)) for part in parts) < 65_000
+    assert all(shown(part).startswith("Line ") for part in parts)
+    assert not any(PING.search(part["text"] + shown(part)) for part in parts)
+
+
+def test_a_huge_text_may_begin_with_nothing():
+    lead, rest = messages(" " * 70_000 + "END")
+    assert "attached" in shown(lead) and shown(rest).strip() == "END"
 
 
 def test_pings_lead_and_the_footer_and_buttons_close():
