@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import re
 import shlex
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 from uuid import uuid4
@@ -26,6 +26,8 @@ _DOINGS = {
     "fetch": "Fetching",
 }
 _LONGEST_SUBJECT = 80
+_QUOTING = re.compile(r"""'([^']*+)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^\s'"\\]++)""", re.DOTALL)
+_ESCAPE = re.compile(r'\\(["\\])')
 
 
 class Call:
@@ -40,9 +42,9 @@ class Call:
         before = self._input.get("command")
         self._said |= {key: value for key, value in update.items() if value is not None}
         after = self._input.get("command")
-        with suppress(ValueError):  # Codex asks about a command in one more layer of quotes.
-            if before and after != before and shlex.split(str(after)) == [before]:
-                self._said["rawInput"] = self._input | {"command": before}
+        # Codex asks about a command in one more layer of quotes.
+        if before and after != before and _unquoted(str(after)) == before:
+            self._said["rawInput"] = self._input | {"command": before}
 
     @property
     def open(self) -> bool:
@@ -165,6 +167,15 @@ class Call:
         old, new = ((change.get(key) or "").splitlines() for key in ("oldText", "newText"))
         lines = [line.removesuffix("\n") for line in unified(old, new, name, name)]
         return lines or [f"+++ {name}"]
+
+
+def _unquoted(word: str) -> str | None:
+    """What a shell makes of this, if it is one word. `shlex.split` takes quadratic time."""
+    runs, at = [], 0
+    while run := _QUOTING.match(word, at):
+        runs.append(_ESCAPE.sub(r"\1", run[2]) if run[2] else "".join(run.groups("")))
+        at = run.end()
+    return "".join(runs) if at == len(word) else None
 
 
 def _within(path: Path, place: Path) -> bool:

@@ -258,6 +258,23 @@ def test_a_command_is_shown_with_all_that_bears_on_it(tmp_path):
     assert here.call != there.call
 
 
+@pytest.mark.parametrize(
+    ("begun", "asked_about", "same"),
+    [
+        ("ls -l", "'ls -l'", True),
+        ('echo "\\n"\n$A', '"echo \\"\\\\n\\"\n"' + "'$A'", True),
+        ("echo it's", r"'echo it'\''s'", True),
+        ("echo 'a; rm b'", r"echo \'a; rm b\'", False),
+        ("ls -l", "'ls -l", False),
+        ("ls -l", "'ls -l'; rm", False),
+    ],
+)
+def test_a_layer_of_quotes_is_taken_off_only_the_same_command(tmp_path, begun, asked_about, same):
+    running = call(tmp_path, kind="execute", rawInput={"command": begun})
+    running.hear({"rawInput": {"command": asked_about}})
+    assert running.asked().shown == (begun if same else asked_about)
+
+
 def test_a_call_cannot_pass_for_ours_by_its_title_or_arguments(tmp_path):
     ours = {"title": "mcp.wakeline.notify", "rawInput": {"server": "wakeline"}}
     assert call(tmp_path, **ours, _meta={"is_mcp_tool_call": True}).own
