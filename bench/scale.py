@@ -4,7 +4,8 @@ import asyncio
 import json
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 from time import perf_counter
@@ -19,7 +20,7 @@ from wakeline.sandbox.slack import GENERAL
 
 from . import bots
 from .bots import LARGE, LAST_WORDS, SHORT, Exchange, running
-from .report import MS, Row
+from .report import MS, Row, ratio
 
 SAMPLES = 5
 MB = 10**6
@@ -32,24 +33,25 @@ Sample = Callable[[], Awaitable[float]]
 
 
 async def scale() -> AsyncIterator[Row]:
-    usual, tenfold = await _measure(1), await _measure(10)
-    for number, (what, small) in enumerate(usual.items()):
-        measured = f"{tenfold[what] / small:.1f}x ({tenfold[what]:.1f} ms, usual {small:.1f} ms)"
-        note = "" if number else CONDITIONS
-        yield Row(what, measured, "at most 10x", tenfold[what] <= 10 * small, note)
+    async with _scene(1) as usual, _scene(10) as tenfold:
+        small, large, note = usual.features(), tenfold.features(), CONDITIONS
+        for what in small:
+            # In turn, so that a change in the machine's speed falls on both.
+            pairs = [(await small[what](), await large[what]()) for _ in range(SAMPLES)]
+            less, more = (median(each) * MS for each in zip(*pairs, strict=True))
+            yield replace(ratio(what, more, less, "ms", at_most=10, of="usual"), note=note)
+            note = ""
 
 
-async def _measure(times: int) -> dict[str, float]:
+@asynccontextmanager
+async def _scene(times: int) -> AsyncIterator["Scene"]:
     async with running(posting={"speed": 100}) as rig:
         rig.slack.rate_limits = False
         connector = aiohttp.UnixConnector(rig.env["WAKELINE_SOCKET"])
         async with aiohttp.ClientSession("http://bot", connector=connector) as http:
             scene = Scene(rig, http, await bots.new_thread(rig, GENERAL), times)
             await scene.fill()
-            return {
-                what: median([await sample() for _ in range(SAMPLES)]) * MS
-                for what, sample in scene.features().items()
-            }
+            yield scene
 
 
 @dataclass(frozen=True)
