@@ -269,7 +269,7 @@ class Bot:
         self.home_tab = HomeTab(web, store, team, self.status, self.mask)
         self.app = SlackApp(web, store, intake, self.mask, self.supervisor)
         self.socket: Socket = Socket(
-            self.app, web, team, self._own.app_token, self.fleet, self.supervisor
+            self.app, web, store, team, self._own.app_token, self.fleet, self.supervisor
         )
         self.catch_up = CatchUp(web, store, intake, slack)
         self.socket.on_connect = self.catch_up.bell.ring

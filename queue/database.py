@@ -14,6 +14,7 @@ Topic = Literal[
     "feed",
     "decisions",
     "home",
+    "missed",
     "board",
     "waits",
     "nodes",

@@ -18,7 +18,7 @@ from ...comms.pacing import backoff
 from ...comms.posting import CallFailed
 from ...queue.nodes import Hearing
 from ...queue.outages import Failure
-from ...queue.store import StoreError, Tx
+from ...queue.store import Store, StoreError, Tx
 from ..paths import UserError
 from .app import SlackApp
 from .events import Heard
@@ -77,13 +77,21 @@ def refusal_of(token: str) -> Iterator[None]:
 
 class Socket:
     def __init__(
-        self, app: SlackApp, web: Web, team: Team, token: str, fleet: Fleet, supervisor: Supervisor
+        self,
+        app: SlackApp,
+        web: Web,
+        store: Store,
+        team: Team,
+        token: str,
+        fleet: Fleet,
+        supervisor: Supervisor,
     ) -> None:
         self.on_connect: Callable[[], None] = lambda: None
         self.connections = 0  # That the app had when this one opened, but for other nodes'.
         self._problem: str | None = None
         self._app = app
         self._web = web
+        self._store = store
         self._team = team
         self._token = token
         self._fleet = fleet
@@ -110,6 +118,7 @@ class Socket:
             await self._connect()
         except CallFailed as failure:
             self._failed(failure)
+        self._store.listen("missed", self._doubt)
         self._supervisor.loop("socket", self._step, self._bell, poll=LONGEST_RETRY)
 
     async def close(self) -> None:
@@ -118,13 +127,15 @@ class Socket:
             await handler.client.close()  # type: ignore[no-untyped-call]
 
     def should_have_pushed(self, heard: Heard) -> None:
-        """A socket can look connected and deliver nothing. A message that it missed shows that."""
+        """A socket can look connected and deliver nothing. A message that it missed shows that.
+
+        Slack does not say which node's socket it chose, so all are told when it was written.
+        """
 
         async def check() -> None:
             await asyncio.sleep(PUSH_PATIENCE)
-            if float(heard.ts) > self._connected_at and heard.key not in self._app.pushed:
-                self._deaf = True
-                self._bell.ring()
+            if heard.key not in self._app.pushed:
+                await self._store.insist(Tx.notify, "missed", round(float(heard.ts) * 1000))
 
         self._supervisor.spawn(check())
 
@@ -135,9 +146,14 @@ class Socket:
             title = "Slack's events do not arrive"
             yield Failure(cause="socket", title=title, detail=detail, cure=cure), tx.now
 
+    def _doubt(self, missed_at_ms: int) -> None:
+        if missed_at_ms / 1000 > self._connected_at:
+            self._deaf = True
+            self._bell.ring()
+
     async def _step(self) -> float:
         if self._deaf:
-            log.warning("the socket missed a message: building a new one")
+            log.warning("a message was not pushed: building a new socket")
         elif self._handler and await self._handler.client.is_connected():
             return 1.0
         try:

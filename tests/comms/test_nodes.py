@@ -28,12 +28,12 @@ LEASE = 1000
 
 class Team:
     def __init__(self, rig, url, stack, desks):
-        self.rig, self.url, self._stack = rig, url, stack
+        self.rig, self.url, self.stack = rig, url, stack
         self._desk, self.clock = desks
         self.slack, self.awake = rig.slack, []
 
     async def add(self, name, agents=None, *, join=True, allow=(YOU, TEAMMATE), **node):
-        enter = self._stack.enter_async_context
+        enter = self.stack.enter_async_context
         rig = await enter(Rig(self.rig.folder / f"{name}{len(self.awake)}", beside=self.rig))
         rig.join(self.url, name, lease=LEASE, **node)
         rig.settings["slack"]["allow"] = list(allow)
@@ -45,9 +45,9 @@ class Team:
         os.environ = dict(rig.env)  # noqa: B003
         settings = load(file := rig.folder / "wakeline.toml")
         own = secrets.for_settings(file, settings, secrets.from_environment())
-        store = self._stack.enter_context(open_store(own.store(settings), name, self.clock))
+        store = self.stack.enter_context(open_store(own.store(settings), name, self.clock))
         bot = Bot(file, settings, own, store, await enter(aiohttp.ClientSession()))
-        self._stack.push_async_callback(bot.supervisor.close)
+        self.stack.push_async_callback(bot.supervisor.close)
         desk = self._desk(rig, bot, self.clock)
         if join:
             await bot.membership.join()
@@ -198,6 +198,23 @@ async def test_a_node_that_does_not_lead_learns_of_a_new_channel(team):
     other.bot.team.channels.remove(ONCALL)  # As if the bot had been invited since.
     other.bot.team.keep_up(other.bot.supervisor)
     await team.slack.until(lambda: ONCALL in other.bot.team.channels)
+
+
+async def test_a_message_that_no_socket_heard_makes_every_node_build_a_new_one(team, monkeypatch):
+    monkeypatch.setattr("wakeline.bot.slack.socket.PUSH_PATIENCE", 0)
+    leader, other = await team.add("leader"), await team.add("other")
+    other.bot.supervisor.spawn(other.bot.store.follow())
+    for desk in (leader, other):
+        team.stack.push_async_callback(desk.bot.socket.close)
+        await desk.bot.socket.start()
+        await team.slack.until(lambda desk=desk: desk.bot.socket.connections)
+    team.slack.faults.deaf = True
+    async with asyncio.timeout(60):
+        while team.slack.faults.deaf:  # The other may not be listening to the database yet.
+            leader.mention("anybody there?")
+            await leader.bot.catch_up.step()
+            await asyncio.sleep(0.1)
+    await team.slack.until(lambda: len(team.slack.sockets.open) == 2)
 
 
 async def test_a_laptop_that_sleeps_on_a_fault_of_its_own_pages_nobody(team):
