@@ -139,9 +139,7 @@ class Poster:
             outcome(tx)
         elif part.state == "pending" and not post.edits and post.channel != outbox.PAGERDUTY:
             _record(tx, post, f"{tx.node} was paused while it sent this: any copy will be deleted")
-            body = Body("").stored() | {"copies_of": part.marker, "since": part.sent_at}
-            place, later = (post.channel, post.thread), tx.now + self._policy.settle
-            outbox.add(tx, "retraction", *place, body, edits=post.id, not_before=later)
+            retract_copies(tx, post, part, self._policy)
 
     def _claim(self, tx: Tx, post_id: int) -> Part | None:
         """The next part, as it was found. If that is `pending`, it is now ours to send."""
@@ -244,6 +242,13 @@ class Poster:
         _record(tx, post, story)
         if post.kind == "page":
             tx.notify("outages")  # What its outage says next depends on this.
+
+
+def retract_copies(tx: Tx, post: Post, part: Part, policy: PostingPolicy) -> None:
+    """Have all copies of a part deleted but the one on record, once they have had time to show."""
+    body = Body("").stored() | {"copies_of": part.marker, "since": part.sent_at}
+    place, later = (post.channel, post.thread), tx.now + policy.settle
+    outbox.add(tx, "retraction", *place, body, edits=post.id, not_before=later)
 
 
 def _record(tx: Tx, post: Post, story: str) -> None:

@@ -47,6 +47,11 @@ class Node:
         """What it is said to be when it is not alive."""
         return "asleep" if self.sleeps else "away"
 
+    @property
+    def stint(self) -> str:
+        """Names its unbroken time on the team. It and the others all know that, once it is over."""
+        return f"{self.since:.6f}:{self.name}:"
+
     def alive(self, now: float) -> bool:
         return now < self.lease_until
 

@@ -74,11 +74,14 @@ class SlackDestination:
             method = "chat.update" if said else "chat.delete"
             await self._web.call(method, channel=channel, ts=ts, **said)
             return part.ref
+        marks = {"marker": part.marker}
+        if post.kind == "page" and post.key:
+            marks["key"] = post.key
         sent = await self._web.call(
             "chat.postMessage",
             **where,
             **{name: value for name, value in said.items() if value},
-            metadata={"event_type": MARKER_TYPE, "event_payload": {"marker": part.marker}},
+            metadata={"event_type": MARKER_TYPE, "event_payload": marks},
             unfurl_links=False,  # A preview would fetch whatever address an agent wrote.
             unfurl_media=False,
         )
@@ -131,9 +134,10 @@ class SlackDestination:
 
 
 def _carries(message: dict[str, Any], marker: str) -> bool:
-    carried = message.get("metadata", {}).get("event_payload", {}).get("marker")
+    """A page is also found by the start of its key."""
+    marks = message.get("metadata", {}).get("event_payload", {}).values()
     titles = " ".join(file.get("title") or "" for file in message.get("files", ()))
-    return carried == marker or _tag(marker) in titles
+    return any(str(each).startswith(marker) for each in marks) or _tag(marker) in titles
 
 
 def _tag(marker: str) -> str:

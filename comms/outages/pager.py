@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ...queue import facts, ledger, outages, outbox, watched
+from ...queue import facts, ledger, nodes, outages, outbox, watched
 from ...queue.outages import Failure, Outage
 from ...queue.store import Tx
 from ..body import Body
@@ -104,7 +104,9 @@ class Pager:
             return outage
         agent = next((name for name in self.outages.affected(outage) if name != SLACK), None)
         body = self._body(tx, outage, self.oncall(tx)).stored()
-        page_id = outbox.add(tx, "page", outbox.ONCALL, "", body, agent=agent)
+        # A node that is only cut off from the store looks for this, before it pages for that.
+        key = nodes.every(tx)[outage.scope].stint + outage.ref if outage.cause == "node" else None
+        page_id = outbox.add(tx, "page", outbox.ONCALL, "", body, key=key, agent=agent)
         ledger.record(tx, outage.ref, "paged", link=f"p{page_id}")
         return outages.change(tx, outage, page_id=page_id)
 

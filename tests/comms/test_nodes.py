@@ -3,6 +3,7 @@
 import asyncio
 import os
 from contextlib import AsyncExitStack
+from unittest.mock import AsyncMock
 
 import aiohttp
 import pytest
@@ -16,6 +17,7 @@ from wakeline.comms import deciding
 from wakeline.comms.fleet import line_of_succession
 from wakeline.comms.membership import NameTaken
 from wakeline.comms.planning import Sleep, Stop
+from wakeline.comms.policy import DAY
 from wakeline.comms.relay import Unanswered
 from wakeline.queue import conversations, decisions, facts, outbox, requests
 from wakeline.queue.nodes import Node
@@ -379,26 +381,71 @@ async def test_a_name_has_one_holder(team):
         await first.run(facts.put, "stale", True)
 
 
-@pytest.mark.parametrize("leader_is_dead", [False, True])
-async def test_without_the_database_one_page_goes_out_and_later_one_recovery(team, leader_is_dead):
+async def cut_off(*desks):
     def away(tx):
         raise StoreError("PostgreSQL cannot be used")
 
-    desks = [await team.add(name) for name in "abc"]
     for desk in desks:
         await desk.bot.vigil.step()
         desk.bot.store.fence = away
-    for seconds in (0, 120, 10, 10, 10):
+        await desk.bot.vigil.step()
+
+
+async def reconnect(*desks):
+    for desk in desks:
+        desk.bot.store.fence = lambda tx: None
+        await desk.bot.vigil.step()
+
+
+@pytest.mark.parametrize("leader_is_dead", [False, True])
+async def test_without_the_database_one_page_goes_out_and_later_one_recovery(team, leader_is_dead):
+    desks = [await team.add(name) for name in "abc"]
+    await cut_off(*desks)
+    for seconds in (LEASE + 121, 10, 10, 10, 10):
         team.clock.ahead += seconds
         for desk in reversed(desks[leader_is_dead:]):
             await desk.bot.vigil.step()
     assert len(desks[0].said()) == 1
-    for desk in reversed(desks):
-        desk.bot.store.fence = lambda tx: None
-        await desk.bot.vigil.step()
+    await reconnect(*reversed(desks))
     await team.wait(200)
     page, recovery = desks[0].said()
     assert "Resolved" in page and "Recovered" in recovery
+
+
+async def test_of_two_pages_for_the_database_that_crossed_one_is_deleted(team, monkeypatch):
+    team.clock.began -= DAY  # Slack's clock is not set, and a search goes back only so far.
+    desks = first, second = await team.add("a"), await team.add("b")
+    await cut_off(*desks)
+    team.clock.ahead += LEASE + 200
+    await first.bot.vigil.step()
+    with monkeypatch.context() as patch:
+        patch.setattr(second.bot._slack, "find", AsyncMock(return_value=None))
+        await second.bot.vigil.step()
+    assert len(first.said()) == 2
+    await reconnect(*desks)
+    await team.wait(200)
+    page, recovery = first.said()
+    assert "Resolved" in page and "Recovered" in recovery
+
+
+async def test_a_node_that_alone_loses_the_database_is_one_page_whoever_is_left_to_send_it(team):
+    team.clock.began -= DAY  # So that the second search would find the first page.
+    alone, other = await team.add("alone"), await team.add("other")
+    for survivors, title in (([other], "`alone` is away"), ([], "store cannot be written")):
+        earlier = len(other.said())
+        await cut_off(alone)
+        team.awake = survivors
+        for seconds in (121, LEASE - 120, 120, 10, 10, 10):
+            await team.wait(seconds)
+            await alone.bot.vigil.step()
+        [page] = other.said()[earlier:]
+        assert title in page
+        await reconnect(alone)
+        team.awake = [other, alone]
+        for seconds in (0, 200):
+            await team.wait(seconds)
+        page, recovery = other.said()[earlier:]
+        assert "Resolved" in page and "Recovered" in recovery
 
 
 async def test_a_node_answers_what_another_asks_and_a_failure_is_told(team):
