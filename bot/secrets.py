@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from io import StringIO
+from os.path import lexists
 from pathlib import Path
 from urllib.parse import quote
 
@@ -96,7 +97,12 @@ def for_settings(settings_file: Path, settings: Settings, given: Mapping[str, st
     workspaces = [agent.cwd for agent in settings.agents.values()]
     if settings.store.password:
         _guard(settings_file, workspaces)
-    return read(settings_file.with_name(FILE), workspaces, given, alone=not settings.store.shared)
+    own = read(settings_file.with_name(FILE), workspaces, given, alone=not settings.store.shared)
+    if settings.store.shared:
+        keep_out_of(settings.store.path.parent, workspaces, "move it out, and set XDG_STATE_HOME")
+    else:
+        keep_out_of(settings.store.path, workspaces, "move it out, and name it in store.url")
+    return own
 
 
 def read(
@@ -123,13 +129,18 @@ def _guard(file: Path, workspaces: Iterable[Path]) -> None:
         raise UserError(f"other users can read {file}: run chmod 600 on it")
 
 
-def keep_out_of(file: Path, workspaces: Iterable[Path]) -> None:
-    # No deny rule stops `grep -r`, which an agent may run unasked in its own folder.
-    if inside := next(filter(file.resolve().is_relative_to, workspaces), None):
-        raise UserError(
-            f"{file} is inside {inside}, where an agent can read it: "
-            "move it and the settings out, or give the agent a narrower cwd"
-        )
+def keep_out_of(
+    file: Path, workspaces: Iterable[Path], cure: str = "move it and the settings out"
+) -> None:
+    """No deny rule stops `grep -r` or `git clean` in a folder, or `git add -A` in a repository."""
+    for folder in workspaces:
+        top = next((each for each in (folder, *folder.parents) if lexists(each / ".git")), folder)
+        if file.resolve().is_relative_to(top):
+            what = "" if top == folder else "the repository "
+            raise UserError(
+                f"{file} is inside {what}{top}, where an agent can read it, commit it or clean it "
+                f"away: {cure}, or give the agent another cwd"
+            )
 
 
 def written_in(file: Path) -> dict[str, str]:

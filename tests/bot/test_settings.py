@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -141,7 +142,27 @@ def test_a_wrong_token_is_named_and_never_shown(take, tmp_path, given, expected)
     assert "-1" not in str(raised.value).replace(str(tmp_path), "")
 
 
-def test_secrets_inside_an_agents_folder_are_refused(tmp_path):
-    (file := tmp_path / "secrets.env").touch(0o600)
-    with pytest.raises(UserError, match="where an agent can read it"):
-        secrets.read(file, [tmp_path / "other", tmp_path], {})
+@pytest.mark.parametrize(
+    ("repositories", "cwd", "url", "refused"),
+    [
+        ([], ".", "sqlite:///../w.db", "secrets.env is inside"),
+        (["."], "shop", "sqlite:///../w.db", "secrets.env is inside the repository"),
+        ([], "shop", "sqlite:///shop/w.db", "w.db is inside .* store.url"),
+        (["shop"], "shop/api", "sqlite:///shop/w.db", "w.db is inside the repository"),
+        ([], "shop", "postgresql:///wakeline", "XDG_STATE_HOME"),
+        ([".", "shop"], "shop", "sqlite:///w.db", None),
+    ],
+)
+def test_secrets_and_the_store_are_kept_from_an_agents_folder_and_repository(
+    tmp_path, monkeypatch, repositories, cwd, url, refused
+):
+    for folder in ("shop/api", *(f"{each}/.git" for each in repositories)):
+        (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "shop/state"))
+    (tmp_path / "secrets.env").touch(0o600)
+    (file := tmp_path / "wakeline.toml").write_text(
+        SHORTEST.replace('"."', f'"{cwd}"') + f'[store]\nurl = "{url}"\n[node]\nname = "a"'
+    )
+    tokens = {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"}
+    with pytest.raises(UserError, match=refused) if refused else nullcontext():
+        secrets.for_settings(file, load(file), tokens)
