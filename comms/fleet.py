@@ -85,13 +85,17 @@ class Fleet:
 
     def choose(self, tx: Tx, agent: str, people: Collection[str] | None, near: str = "") -> str:
         """The node for a new conversation that `people`, or everyone, will steer. Raises Barred."""
+        if not (able := self.offering(agent, people)):
+            raise _barred(agent)
+        return self.best(tx, able, people, near)
+
+    def best(self, tx: Tx, able: list[Node], people: Collection[str] | None, near: str = "") -> str:
+        """By these, in order: it is alive, `near`, their own, never asleep, least busy."""
 
         def rank(node: Node) -> tuple[bool, bool, bool, bool, int]:
             own = node.owner in (people or ())
             return not node.alive(tx.now), node.name != near, not own, node.sleeps, load[node.name]
 
-        if not (able := self.offering(agent, people)):
-            raise _barred(agent)
         load = Counter(turn.node for turn in turns.all_open(tx)) if able[1:] else Counter()
         return min(able, key=rank).name
 

@@ -3,7 +3,7 @@
 from ..queue import conversations, inbox, ledger, outbox, turns, waits
 from ..queue.conversations import Conversation
 from ..queue.store import Tx
-from . import deciding, notes, progress
+from . import deciding, notes
 from .body import Body, clipped
 from .prompts import Quote, quoted
 
@@ -32,7 +32,6 @@ def move(tx: Tx, old: Conversation, agent: str, node: str) -> Conversation:
     """
     if turn := turns.open_in(tx, old.id):
         turns.end(tx, turn)
-        progress.clear(tx, turn)
     deciding.withdraw(tx, old.id, f"the conversation has moved to {node}")
     waits.remove(tx, *waits.of(tx, old.id, *waits.ON_ITS_NODE))
     conversations.change(tx, old.id, ended_at=tx.now, stopping=True)

@@ -164,7 +164,7 @@ class Planner:
             quiet=not inbox.awaited(batch),
         )
         turns.begin(tx, turn)
-        if seat.turn_id is None:  # Or after a restart, its build would be cleared as a spare's.
+        if seat.turn_id is None:  # For its tool calls, and so that a restart knows it for no spare.
             sessions.assign(tx, seat.marker, conversation.id)
         return _claim(tx, conversation, turn, turn.id, batch)
 

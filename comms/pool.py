@@ -181,11 +181,11 @@ class Pool:
 
     async def _sweep(self) -> None:
         """Clear away what an earlier run left, once no turn or wait has need of it."""
-        left = await self._store.run(seats.unneeded)
-        left -= {seat.marker for seat in self._seats}
-        owners = await self._store.run(sessions.agents) if left else {}
-        for agent in {owners[marker] for marker in left if marker in owners}:
-            await self.clear(agent, *(marker for marker in left if owners.get(marker) == agent))
+        unneeded = await self._store.run(seats.unneeded)
+        seated = {seat.marker for seat in self._seats}
+        left = [each for each in unneeded if each.marker not in seated]
+        for agent in {each.agent for each in left}:
+            await self.clear(agent, *(each.marker for each in left if each.agent == agent))
 
     async def _waiting(self, among: list[Seat]) -> list[Seat]:
         """Those whose conversations wait on what may be one of their own processes."""

@@ -36,8 +36,3 @@ def review(tx: Tx, policy: ProgressPolicy) -> None:
         elif step != BLOCKED:  # The card says that.
             post_id = notes.tell(tx, conversation, turn.thread, body, "progress")
             turns.change(tx, turn, progress_id=post_id)
-
-
-def clear(tx: Tx, turn: Turn) -> None:
-    if turn.progress_id:
-        outbox.remove(tx, turn.progress_id)

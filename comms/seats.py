@@ -62,17 +62,19 @@ class Seat:
         return not (self.stored_background or self.session.kept)
 
 
-def unneeded(tx: Tx) -> set[str]:
-    """The markers of the stored sessions that no turn or wait has need of."""
-    finishing = {turn.marker for turn in turns.all_open(tx)}
-    waiting = waits.on_processes(tx)
-    between_turns = sessions.markers(tx) - finishing
-    return {each for each in between_turns if sessions.conversation_of(tx, each) not in waiting}
+def unneeded(tx: Tx) -> list[sessions.Stored]:
+    """The stored sessions that no turn or wait has need of."""
+    finishing, waiting = {turn.marker for turn in turns.all_open(tx)}, waits.on_processes(tx)
+    between_turns = (each for each in sessions.ours(tx) if each.marker not in finishing)
+    return [each for each in between_turns if each.conversation_id not in waiting]
 
 
 def with_conversations(tx: Tx) -> list[tuple[str, Conversation]]:
-    whose = {marker: sessions.conversation_of(tx, marker) for marker in sessions.markers(tx)}
-    return [(marker, conversations.get(tx, which)) for marker, which in whose.items() if which]
+    return [
+        (each.marker, conversations.get(tx, each.conversation_id))
+        for each in sessions.ours(tx)
+        if each.conversation_id
+    ]
 
 
 def readmit(tx: Tx, conversation: Conversation, marker: str) -> tuple[bool, list[int]]:

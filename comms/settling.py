@@ -8,7 +8,7 @@ from ..queue import conversations, inbox, ledger, spend, turns
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from ..queue.store import Tx
-from . import deciding, handover, notes, owing, progress, restarts, workers
+from . import deciding, handover, notes, owing, restarts, workers
 from .body import Body, counted
 from .durations import spoken
 from .outages.tracking import Outages
@@ -66,7 +66,6 @@ class Settler:
                 self._conclude(tx, conversation, messages, record.result, footer)
         if not flying:
             turns.end(tx, turn)
-            progress.clear(tx, turn)
             deciding.expire_grants(tx, conversation.id)
         return not flying
 

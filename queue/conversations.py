@@ -18,7 +18,6 @@ from .tables import (
     posts,
     sessions,
     tasks,
-    turns,
     waits,
 )
 
@@ -148,10 +147,9 @@ def bequeath(tx: Tx, old: Conversation, new: Conversation) -> None:
 
 
 def abandon(tx: Tx, node: str) -> None:
-    """End all that was on a node that will not be back."""
-    for table in (conversations, turns):
-        there = update(table).where(table.c.node == node, table.c.ended_at.is_(None))
-        tx.execute(there, ended_at=tx.now)
+    """End the conversations of a node that will not be back, and forget its processes."""
+    there = update(conversations).where(c.node == node, c.ended_at.is_(None))
+    tx.execute(there, ended_at=tx.now)
     for table in (sessions, grants):
         tx.execute(delete(table).where(table.c.node == node))
     its = select(c.id).where(c.node == node)

@@ -1,12 +1,21 @@
 """Live sessions. Each is stored before it starts, so that a crash leaves no process unknown."""
 
+from dataclasses import dataclass
+
 from sqlalchemy import bindparam, delete, insert, select, true, update
 
 from .store import Tx
-from .tables import sessions, turns
+from .tables import sessions
 
 s = sessions.c
 _UPDATE = update(sessions).where(s.marker == bindparam("which"))
+
+
+@dataclass(frozen=True)
+class Stored:
+    marker: str
+    agent: str
+    conversation_id: int | None
 
 
 def add(tx: Tx, marker: str, agent: str) -> None:
@@ -30,20 +39,11 @@ def remove(tx: Tx, *markers: str) -> list[int]:
 
 def conversation_of(tx: Tx, marker: str) -> int | None:
     """A spare has none."""
-    in_turn = select(turns.c.conversation_id).where(
-        turns.c.ended_at.is_(None), turns.c.marker == marker
-    )
-    at_rest = select(s.conversation_id).where(s.marker == marker)
-    return tx.execute(in_turn).scalar() or tx.execute(at_rest).scalar()
+    return tx.execute(select(s.conversation_id).where(s.marker == marker)).scalar()
 
 
-def agents(tx: Tx) -> dict[str, str]:
-    """Whose each of this node's sessions is, by its marker."""
-    return dict(tx.execute(select(s.marker, s.agent).where(s.node == tx.node)).all())
-
-
-def markers(tx: Tx) -> set[str]:
-    return set(agents(tx))
+def ours(tx: Tx) -> list[Stored]:
+    return tx.all(Stored, select(s.marker, s.agent, s.conversation_id).where(s.node == tx.node))
 
 
 def working(tx: Tx) -> list[int]:

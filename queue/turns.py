@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
 
+from . import outbox
 from .store import Tx
 from .tables import turns
 
@@ -45,6 +46,8 @@ def change(tx: Tx, turn: Turn, **values: Any) -> None:
 
 def end(tx: Tx, turn: Turn) -> None:
     change(tx, turn, ended_at=tx.now)
+    if turn.progress_id:
+        outbox.remove(tx, turn.progress_id)
 
 
 def open_in(tx: Tx, conversation_id: int) -> Turn | None:

@@ -27,7 +27,7 @@ from wakeline.bot.settings import load
 from wakeline.bot.wiring import Bot
 from wakeline.comms.planning import Deliver
 from wakeline.comms.prompts import compose
-from wakeline.queue import inbox, tables
+from wakeline.queue import inbox, sessions, tables
 from wakeline.queue.store import open_store
 from wakeline.sandbox.loopback import free_address
 from wakeline.sandbox.postgres import Postgres, programs
@@ -99,6 +99,7 @@ class Desk:
         seat = SimpleNamespace(
             marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}, stopped=True
         )
+        await self.run(sessions.add, seat.marker, "main")
         return await self.run(self.bot.planner.plan, conversation, seat)
 
     async def begin(self, conversation=1):

@@ -26,7 +26,7 @@ from wakeline.comms import deciding
 from wakeline.comms.planning import Attend, Deliver, Recover, Start, Stop
 from wakeline.comms.posting import CallFailed
 from wakeline.comms.prompts import CONTINUE
-from wakeline.queue import conversations, inbox, outbox
+from wakeline.queue import conversations, inbox, outbox, sessions
 from wakeline.queue.store import StoreError
 from wakeline.sandbox.rig import Rig
 from wakeline.sandbox.slack import GENERAL, ONCALL, STRANGER, TEAMMATE, YOU
@@ -407,7 +407,8 @@ class Promises(RuleBasedStateMachine):
                 process = SimpleNamespace(
                     memory=f"m{conversation}", handle="", busy=False, steerable=False
                 )
-                self.sessions[conversation] = Session(str(time.time_ns()), process)
+                self.sessions[conversation] = session = Session(str(time.time_ns()), process)
+                await self.desk.run(sessions.add, session.marker, "main")
             case Deliver() as order:
                 session.order, session.turn_id = order, order.turn.id
                 session.prompt = await self.desk.prompt(order)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...comms import board, control, handover, progress
+from ...comms import board, control, handover
 from ...comms.body import code
 from ...comms.fleet import Fleet
 from ...comms.outages.tracking import Outages
@@ -74,7 +74,7 @@ class Nodes:
             board.hand_back(tx, conversation, None)
         for turn in turns.all_open(tx):
             if turn.node == name:
-                progress.clear(tx, turn)
+                turns.end(tx, turn)
         for outage in outages.failing(tx):
             if outage.node == name:
                 self.tracking.recover(tx, outage)
@@ -94,12 +94,9 @@ class Nodes:
             choices = listed(dict.fromkeys(f"!move {old.ref} {node}" for _, node in places))
             cure = f"Try {choices}." if choices else "`!nodes` lists them."
             raise Unclear(f"No other live node has {code(wanted or old.agent)} for you. {cure}")
-
-        def rank(place: tuple[str, str]) -> tuple[bool, bool, bool]:
-            agent, node = place[0], self.fleet.nodes[place[1]]
-            return agent != old.agent, node.owner != who, node.sleeps
-
-        return min(fitting, key=rank)
+        fitting = [place for place in fitting if place[0] == old.agent] or fitting
+        best = self.fleet.best(tx, [self.fleet.nodes[node] for _, node in fitting], [who])
+        return next(place for place in fitting if place[1] == best)
 
 
 def report(tx: Tx) -> list[dict[str, Any]]:

@@ -64,7 +64,7 @@ class Status:
             "nodes": nodes.report(tx) if self.fleet.shared else [],
             "heartbeats": [vars(beat) for beat in watched.all_beats(tx)],
             "spend": {"today": spend.today(tx), "cap": self.cap.today(tx)},
-            "sessions": len(sessions.markers(tx)),
+            "sessions": len(sessions.ours(tx)),
         }
 
     def tasks(self, tx: Tx, seen_in: str | None, board: str | None = None) -> list[Report]:

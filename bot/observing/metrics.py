@@ -62,7 +62,7 @@ class Metrics:
             "fate",
         )
         for name, text, things in (
-            ("sessions", "Live agent sessions, spares included.", sessions.markers(tx)),
+            ("sessions", "Live agent sessions, spares included.", sessions.ours(tx)),
             ("turns", "Turns under way.", turns.all_open(tx)),
             ("open_decisions", "Decisions that wait for a person.", decisions.all_open(tx)),
         ):

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 import pytest
 
 from wakeline.agents.session import Record, Result
-from wakeline.comms import handover, notes
+from wakeline.comms import handover, notes, seats
 from wakeline.comms.planning import Recover, Sleep, Start
 from wakeline.comms.policy import DeliveryPolicy
 from wakeline.comms.retry import Fate, fate
-from wakeline.queue import conversations, inbox, nodes, turns
+from wakeline.queue import conversations, inbox, nodes, turns, waits
 from wakeline.sandbox.slack import TEAMMATE, YOU
 
 NOW = 20_000
@@ -198,3 +198,13 @@ async def test_without_its_worktree_a_conversation_waits_for_a_person(desk):
     await desk.post()
     assert await desk.texts("parked") == ["hello"]
     assert "could not make its worktree" in desk.replies(asked["ts"])[0]
+
+
+async def test_a_restart_just_after_a_first_turn_spares_the_build_that_it_left(desk):
+    desk.mention("build it")
+    await desk.push()
+    await desk.answer()  # No loop runs, so the pool has yet to describe the session.
+    build = await desk.run(waits.add, 1, waits.Terms(kind="build", note="make", due_at=0, pid=1))
+    assert await desk.run(seats.unneeded) == []
+    await desk.run(waits.remove, build)
+    assert [each.marker for each in await desk.run(seats.unneeded)] == ["marker-1"]

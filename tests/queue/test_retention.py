@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 from wakeline.comms import forgetting, handover, notes
 from wakeline.comms.body import Body
 from wakeline.comms.durations import DAY
-from wakeline.queue import conversations, desks, inbox, ledger, outbox, retention, tables
+from wakeline.queue import conversations, desks, inbox, ledger, outbox, retention, sessions, tables
 from wakeline.queue.outages import Failure
 from wakeline.sandbox.slack import BOT, GENERAL
 
@@ -114,6 +114,7 @@ async def test_what_is_unfinished_stays_however_old(desk):
 async def test_a_silent_conversation_goes_whole_and_no_id_is_used_again(desk):
     for number in range(1, 6):
         await talk(desk, 2, conversation=number)
+        await desk.run(sessions.remove, f"marker-{number}")
     for days in (366, 91):
         await age(desk, days)
     counts = {name: await count(desk, name) for name in tables.metadata.tables.keys() - {"facts"}}
