@@ -10,6 +10,7 @@ from uuid import uuid4
 from ...comms.body import bullets, code, paragraphs
 from ...comms.durations import DAY, parse_duration, spoken
 from ...comms.fleet import Barred, Fleet
+from ...comms.workers import Refused
 from ...queue import conversations
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival
@@ -81,7 +82,7 @@ class Commands:
                 if subject := named or ask.here:
                     self.fleet.admit(subject, [ask.said.author])
             return self.handlers[ask.verb](tx, ask)
-        except (Unclear, Barred) as error:
+        except (Unclear, Barred, Refused) as error:
             return Reply(str(error), ok=False)
 
 

@@ -76,10 +76,7 @@ class Board:
             channel=ask.said.channel,
             thread=ask.said.thread,
         )
-        try:
-            worker = workers.open_worker(tx, order, self.settings.workers)
-        except workers.Refused as refusal:
-            raise Unclear(str(refusal)) from refusal
+        worker = workers.open_worker(tx, order, self.settings.workers)
         text = f"Worker {worker.ref} has it, and will answer in Slack."
         return Reply(text, {"worker": worker.ref})
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ...agents.session import Tool, ToolError
 from ...comms import board
 from ...comms.fleet import Barred
+from ...comms.workers import Refused
 from ...queue import conversations, decisions, sessions
 from ...queue.conversations import Conversation
 from ...queue.store import Store, StoreError, Tx
@@ -70,7 +71,7 @@ class Toolbox:
                 f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
             )
             raise ToolError("; ".join(problems)) from error
-        except Barred as why:
+        except (Barred, Refused) as why:
             raise ToolError(str(why)) from why
         except StoreError as error:
             raise ToolError(f"Nothing was done, because {error}. Try again later.") from error

@@ -20,7 +20,7 @@ MOST_TASKS = 200
 Name = Annotated[str, Field(min_length=1, max_length=60, coerce_numbers_to_str=True)]
 
 
-class Card(Arguments):
+class Edit(Arguments):
     id: Name
     title: Annotated[str, Field(min_length=1, max_length=300)] | None = None
     status: Status | None = None
@@ -29,11 +29,11 @@ class Card(Arguments):
     parent: Name | None = Field(None, description="The id of the task that it is part of.")
 
 
-class Cards(Arguments):
-    tasks: Annotated[list[Card], Field(max_length=MOST_TASKS)]
+class Edits(Arguments):
+    tasks: Annotated[list[Edit], Field(max_length=MOST_TASKS)]
 
 
-class Errand(Arguments):
+class Delegation(Arguments):
     task: Annotated[str, Field(min_length=1, description="All it needs: it sees nothing of yours.")]
     isolated: Annotated[bool, Field(description="Give it a git worktree and a branch.")] = False
     agent: str | None = None
@@ -50,13 +50,13 @@ class Working:
     roster: Roster
     settings: Settings
 
-    async def track_tasks(self, conversation: Conversation, given: Cards) -> str:
+    async def track_tasks(self, conversation: Conversation, given: Edits) -> str:
         """Put work of several steps on the board, and keep it up to date: you are woken for
         each open task until none is left. Give only what changes. `waiting` is for a task that
         needs a person. An empty list shows the board."""
         return await self.store.run(self._track, conversation, given.tasks)
 
-    async def delegate(self, conversation: Conversation, given: Errand) -> str:
+    async def delegate(self, conversation: Conversation, given: Delegation) -> str:
         """Hand a task to a worker, which runs beside you. It returns at once, and the worker's
         answer comes as a message."""
         agent = self._agent(conversation, given.agent or conversation.agent)
@@ -71,28 +71,28 @@ class Working:
         more = f"\n[truncated: go on from offset {end}]" if errand.text[end:] else ""
         return errand.text[given.offset : end] + more
 
-    def _track(self, tx: Tx, conversation: Conversation, cards: list[Card]) -> str:
+    def _track(self, tx: Tx, conversation: Conversation, edits: list[Edit]) -> str:
         known = {task.name: task for task in tasks.on_board(tx, conversation.board)}
-        for card in cards:
-            values = card.model_dump(exclude_none=True, exclude={"id", "owner"})
-            if card.owner:
-                values["owner_id"] = self._owner(tx, conversation, card.owner)
-            if task := known.get(card.id):
+        for edit in edits:
+            values = edit.model_dump(exclude_none=True, exclude={"id", "owner"})
+            if edit.owner:
+                values["owner_id"] = self._owner(tx, conversation, edit.owner)
+            if task := known.get(edit.id):
                 if task.owner_id != conversation.id:
                     self._may_direct(tx, conversation, conversations.get(tx, task.owner_id))
                 asked = task.asked and values.get("status", task.status) == "waiting"
-                known[card.id] = tasks.change(tx, task, **values, asked=asked)
-            elif card.title:
+                known[edit.id] = tasks.change(tx, task, **values, asked=asked)
+            elif edit.title:
                 usual = {"status": "open", "priority": "normal", "owner_id": conversation.id}
-                row = usual | values | {"board": conversation.board, "name": card.id}
-                known[card.id] = tasks.add(tx, **row)
+                row = usual | values | {"board": conversation.board, "name": edit.id}
+                known[edit.id] = tasks.add(tx, **row)
             else:
-                raise ToolError(f"There is no task {card.id}. A new one needs a title.")
+                raise ToolError(f"There is no task {edit.id}. A new one needs a title.")
         unfinished = [task for task in known.values() if task.status in tasks.UNFINISHED]
         if len(unfinished) > MOST_TASKS:
             raise ToolError(f"A board holds {MOST_TASKS} unfinished tasks at most.")
-        for card in cards:
-            _check_parents(card.id, known)
+        for edit in edits:
+            _check_parents(edit.id, known)
         board.touched(tx, conversation.board)
         left = [f"- {board.named(task)}: {task.status}" for task in unfinished]
         ready = board.runnable(list(known.values()), conversation.id)
@@ -125,7 +125,7 @@ class Working:
         if not modes.within(self.roster.mode(other), self.roster.mode(conversation)):
             raise ToolError(f"{other.agent} may do more here than you. Use `delegate` instead.")
 
-    def _delegate(self, tx: Tx, caller: Conversation, given: Errand, agent: str) -> str:
+    def _delegate(self, tx: Tx, caller: Conversation, given: Delegation, agent: str) -> str:
         refuse_runaway(tx, caller, self.settings)
         if reason := paused(tx, caller, self.settings):
             raise ToolError(reason)
@@ -142,10 +142,7 @@ class Working:
             caller=caller,
             ceiling=self.roster.mode(caller),
         )
-        try:
-            worker = workers.open_worker(tx, order, self.settings.workers)
-        except workers.Refused as refusal:
-            raise ToolError(str(refusal)) from refusal
+        worker = workers.open_worker(tx, order, self.settings.workers)
         return f"Worker {worker.ref} has it. {END_YOUR_TURN}"
 
     def _agent(self, conversation: Conversation, name: str) -> str:
