@@ -229,11 +229,13 @@ class Bot:
         ack_within = settings.pagerduty.ack_within if own.routing_key else None
         oncall = settings.slack.oncall or self.team.first_person
         self.pager = Pager(self.outages, checked, oncall, ack_within)
-        self.prober = Prober(self.store, self.pager, self.roster, self.web.probe, self.supervisor)
-        self.web.on_failure = self.prober.doubt_slack
         reach = Reach(self._destination, self.fleet, settings.posting, ack_within)
         ping = partial(paging.ping, self._http, own.deadman_url) if own.deadman_url else None
         self.vigil = Vigil(self.store, self.pager, reach, ping, self.supervisor)
+        self.prober = Prober(
+            self.store, self.pager, self.vigil, self.roster, self.web.probe, self.supervisor
+        )
+        self.web.on_failure = self.prober.doubt_slack
         self.feed = Feed(settings.feed, self.pager.oncall)
         self.journal, health = Journal(self.store), Health(self.store, self.pager)
         self.metrics = Metrics(self.store, self.journal, health, settings.agents, self.cap)

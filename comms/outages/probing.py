@@ -9,17 +9,25 @@ from ..loops import Bell, Supervisor
 from ..roster import Roster
 from .pager import Pager
 from .tracking import SLACK
+from .vigil import Vigil
 
 Probe = Callable[[], Awaitable[Failure | None]]
 
 
 class Prober:
     def __init__(
-        self, store: Store, pager: Pager, roster: Roster, slack: Probe, supervisor: Supervisor
+        self,
+        store: Store,
+        pager: Pager,
+        vigil: Vigil,
+        roster: Roster,
+        slack: Probe,
+        supervisor: Supervisor,
     ) -> None:
         self._agents = {**roster.agents, DESK: roster.desk}
         self._store = store
         self._pager = pager
+        self._vigil = vigil
         self._outages = pager.outages
         self._probe_slack = slack
         self._supervisor = supervisor
@@ -46,6 +54,7 @@ class Prober:
         await self._store.insist(self._outages.probed, needed, failure)
 
     async def _step(self) -> float | None:
+        await self._vigil.until_well()
         busy = set(self._probing)  # As of before the review, which a probe's result may follow.
         to_probe, soon = await self._store.run(self._pager.review)
         doubted, self._doubted = self._doubted, False

@@ -50,11 +50,17 @@ class Vigil:
         self._bell = Bell()
         self._page: UnstoredPage | None = None  # From the store's failure until that is recorded.
         self._known: _Known | None = None
+        self._well = asyncio.Event()
+        self._well.set()
 
     def start(self) -> None:
         self._store.on_failure = self._doubt
         self._store.listen("nodes", self._bell.ring)
         self._supervisor.loop("vigil", self._step, self._bell, self._policy.probe_every)
+
+    async def until_well(self) -> None:
+        """Wait out a failure of the store until it is on record, to explain what it has caused."""
+        await self._well.wait()
 
     def _doubt(self) -> None:
         if not self._page:  # Or its own failures would wake it, without a pause.
@@ -72,12 +78,16 @@ class Vigil:
         except (StoreError, TimeoutError) as error:
             await self._failing(str(error) or "it does not answer", self._known or _Known())
             return
+        if self._page:
+            self._supervisor.failing.clear()  # A loop that fails by itself will do so again.
         self._page = None
+        self._well.set()
         if self._ping and self._known.can_page and not self._supervisor.failing:
             await self._ping()
 
     async def _failing(self, error: str, known: _Known) -> None:
         now = self._store.clock()
+        self._well.clear()
         if self._page is None:
             cure = "Free some space on that machine, or mend its disk."
             if self._fleet.shared:

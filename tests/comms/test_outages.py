@@ -1,5 +1,6 @@
 """Outages on the real store, against the sandbox, with time passed by hand."""
 
+import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
@@ -317,6 +318,20 @@ async def test_a_failing_store_pages_directly_and_stops_the_dead_man_ping(world,
     page, recovery = desk.said()
     assert "Resolved" in page and "Recovered after 20 min" in recovery
     assert world.deadman.pings == ["", ""] and world.pagerduty.incidents[0].state == "resolved"
+
+
+async def test_loops_that_failed_with_the_store_are_no_second_page(desk, weather):
+    desk.bot.supervisor.failing["posting"] = "the disk is full"
+    await weather.lasts(1)
+    desk.refuse_writes()
+    for seconds in (0, 600):
+        desk.clock.ahead += seconds
+        await desk.bot.vigil.step()
+    desk.refuse_writes(False)
+    await asyncio.gather(desk.bot.prober._step(), desk.bot.vigil.step())
+    await weather.lasts(300)
+    page, recovery = desk.said()
+    assert "The store cannot be written" in page and "Recovered" in recovery
 
 
 async def test_the_watch_on_a_failing_store_does_not_wake_itself(desk):
