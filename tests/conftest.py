@@ -215,6 +215,7 @@ async def rig(tmp_path, settings):
     async with Rig(tmp_path) as rig:
         # Tests send far more than people do, and their own waits are shorter.
         rig.slack.rate_limits, rig.forks = False, True
+        rig.slack.ack_timeout = rig.slack.trigger_lifetime = 30  # A busy machine takes over 3 s.
         rig.settings["posting"] = {"speed": 100}
         for name, section in settings.items():
             rig.settings[name] = rig.settings.get(name, {}) | section
@@ -360,6 +361,9 @@ class Exam:
 def exam(rig):
     rig.settings["posting"] |= {"timeout": "10s", "settle": "1s"}
     rig.settings.setdefault("delivery", {}).setdefault("first_retry", "50ms")
+    # Or a slow machine would add posts of its own to a thread.
+    rig.settings["delivery"].setdefault("tell_after", "1h")
+    rig.settings.setdefault("progress", {"after": "1h"})
     rig.settings["agents"]["main"].setdefault("spares", 0)  # Each would cost another start.
     exam = Exam(rig)
     yield exam

@@ -166,7 +166,7 @@ async def test_sleep_is_held_off_for_as_long_as_work_is_owed(desk):
     await desk.push()
     for _ in range(2):
         await awake.step()
-    assert len(holders()) == 1
+    assert len(await desk.slack.until(holders)) == 1  # Its command line shows a moment late.
     await desk.answer()
     await desk.post()
     await awake.step()

@@ -2,7 +2,6 @@
 
 import pytest
 
-from wakeline.queue import inbox
 from wakeline.queue.store import StoreError
 from wakeline.sandbox.model import Tool
 from wakeline.sandbox.slack import GENERAL, ONCALL, STRANGER
@@ -47,15 +46,13 @@ async def test_a_turn_and_what_joined_it_are_continued_together(rig, exam, shell
     def script(request):
         if request.steers:
             rig.kill_agents()
-        return exam.answer(request) if rig.model.requests[1:] else WAIT
+        return exam.answer(request) if any(each.steers for each in rig.model.requests) else WAIT
 
     rig.model.script = script
     await rig.start()
     thread = exam.ask()
     await exam.until((rig.workspace / "began").exists)
     exam.ask("", thread)
-    while not await rig.desk.run(inbox.in_state, 1, "sent"):
-        pass
     (rig.workspace / "go").touch()
     await exam.passed()
     assert rig.replies(thread) == ["A1 A2"]

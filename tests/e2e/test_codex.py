@@ -11,7 +11,7 @@ from wakeline.sandbox.slack import GENERAL, ONCALL
 
 @pytest.fixture
 def settings():
-    return {"progress": {"after": "1h"}, "outage": {"page_after": "1s", "probe_every": "3s"}}
+    return {"outage": {"page_after": "1s", "probe_every": "3s"}}
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,6 @@ def codex(rig, codex_acp):
         "command": codex_acp,
         "spares": 0,
     }
-    rig.slack.ack_timeout = 30
 
 
 async def test_it_uses_the_bots_tools_asks_on_a_card_and_answers(rig, exam):

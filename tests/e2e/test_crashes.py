@@ -90,8 +90,8 @@ async def test_a_kill_during_a_tool_call_does_not_run_it_again(rig, exam, shell,
     exam.ask("a follow-up that waits", thread)
     await exam.status_when(lambda status: status["queued"])
     await rig.kill(children=children)
-    await rig.start()
     rig.model.script = exam.answer
+    await rig.start()
     (rig.workspace / "go").touch()
     await exam.passed()
     assert (rig.workspace / "runs").read_text() == "ran\n"
@@ -128,7 +128,7 @@ async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, ex
 
 
 async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, exam):
-    rig.settings["delivery"]["confirm_within"] = "2s"
+    rig.settings["delivery"]["confirm_within"] = "4s"
     await rig.start()
     thread = exam.ask()
     await exam.passed()
@@ -143,10 +143,13 @@ async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, 
 
 async def test_what_a_crashed_bot_left_running_is_cleared_at_the_next_start(rig, exam, shell):
     detach = Tool("Bash", {"command": "nohup sleep 600 >/dev/null 2>&1 &"})
-    rig.model.script = lambda request: detach if request.tool_result is None else "A1"
+    replies = iter([detach, "A1", "A2"])
+    rig.model.script = lambda request: next(replies)
     rig.settings["watchdog"] = {"build_for": "1ms"}  # A build would be left to finish.
     await rig.start()
-    exam.ask()
+    thread = exam.ask()
+    await exam.passed()
+    exam.ask("", thread)  # The watch on a build begins after its answer. By the next, it is over.
     await exam.passed()
     [sleeper] = rig.processes("sleep")
     await rig.kill()

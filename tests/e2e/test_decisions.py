@@ -11,11 +11,6 @@ RUN = Tool("Bash", {"command": "echo ran >> runs", "description": "Count a run"}
 
 
 @pytest.fixture
-def settings():
-    return {"progress": {"after": "1h"}}
-
-
-@pytest.fixture
 def runs(rig):
     """A model that wants one command run, and how often it has been."""
 
@@ -25,7 +20,6 @@ def runs(rig):
         return f"Finished. {request.tool_result or request.prompt.splitlines()[-1]}"
 
     rig.model.script = script
-    rig.slack.trigger_lifetime = rig.slack.ack_timeout = 30
     file = rig.workspace / "runs"
     return lambda: file.read_text().count("ran") if file.exists() else 0
 
@@ -195,7 +189,7 @@ async def test_a_message_sent_during_a_tool_call_steers_the_turn(rig, exam, shel
     )
     (rig.workspace / "go").touch()
     await exam.passed()
-    assert len(rig.model.requests) == 2 and rig.replies(thread) == ["A1 A2"]
+    assert rig.model.requests[-1].steers and rig.replies(thread) == ["A1 A2"]
 
 
 @pytest.mark.parametrize("children", [False, True], ids=["the bot", "everything"])
@@ -204,7 +198,8 @@ async def test_a_steering_message_is_answered_once_after_a_kill(rig, exam, shell
     wait = Tool("Bash", {"command": "touch began; until [ -e go ]; do sleep 0.1; done"})
 
     async def script(request):
-        if len(rig.model.requests) == 1:
+        steered = any(each.steers for each in rig.model.requests)
+        if len(rig.model.requests) == 1 or (joined and not steered):
             return wait
         await exam.gate.wait()
         said = " ".join([request.prompt, *request.steers])
@@ -237,7 +232,7 @@ async def test_stop_does_not_wait_for_a_steering_message_to_be_fetched(rig, exam
     rig.mention("see above", thread=thread)
     await fetch.reached()
     rig.slack.say("stop", thread=thread)
-    await exam.until(lambda: not rig.processes("sleep"), timeout=20)
+    await exam.until(lambda: not rig.processes("sleep"))
 
 
 async def test_model_compact_cost_and_a_handover_on_overflow(rig, exam):

@@ -3,6 +3,8 @@
 Its screenshots are in the test's temporary folder: `--basetemp` says where.
 """
 
+import re
+
 from playwright.async_api import expect
 
 from wakeline.sandbox.shop import FIX, PICTURE, Shop
@@ -14,7 +16,6 @@ async def test_ask_approve_attach_stop_and_open_home(rig, page, tmp_path):
     shop = rig.model.script = Shop(rig.workspace)
     shop.lay_out()
     rig.settings["progress"] = {"after": "2s", "every": "1s"}
-    rig.slack.trigger_lifetime = rig.slack.ack_timeout = 30
     await page.set_viewport_size({"width": WIDTH, "height": 844})
     await rig.start()
     await rig.slack.until(lambda: rig.slack.connected)
@@ -35,7 +36,7 @@ async def test_ask_approve_attach_stop_and_open_home(rig, page, tmp_path):
         await expect(page.get_by_role("navigation")).to_be_hidden()
 
     await write(f"@wakeline {FIX}", "Message #general")
-    await page.get_by_role("link", name="1 reply").click()
+    await page.get_by_role("link", name=re.compile(r"\d repl")).click()
     await expect(thread.locator(".diff .added").last).to_contain_text("subtotal >= FREE")
     picture = await shoot("1-card")
     assert not shop.mended

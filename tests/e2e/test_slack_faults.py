@@ -143,7 +143,7 @@ async def test_bad_events_are_acknowledged_and_block_nothing(rig, exam):
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs Linux, for prlimit")
 async def test_on_a_full_disk_nothing_is_acknowledged_and_nothing_is_lost(rig, exam):
-    rig.slack.retry_delays = (0,)
+    rig.slack.ack_timeout, rig.slack.retry_delays = 2, (0,)
     rig.settings["slack"]["catch_up_every"] = "1s"
     await rig.start()
     exam.ask("slow")

@@ -17,12 +17,12 @@ from wakeline.sandbox.slack import GENERAL, ONCALL, YOU
 @pytest.fixture
 async def node(rig, exam):
     """Sets up another machine. The rig itself only lends its Slack and its model."""
-    rig.slack.ack_timeout = 10
     async with AsyncExitStack() as stack:
 
         async def node(url, name, agent="main", **how):
             other = await stack.enter_async_context(Rig(rig.folder / name, beside=rig))
-            other.settings |= {key: rig.settings[key] for key in ("posting", "delivery")}
+            shared = ("posting", "delivery", "progress")
+            other.settings |= {key: rig.settings[key] for key in shared}
             other.settings["agents"] = {agent: {"cwd": "shop", "spares": 0}}
             other.join(url, name, **how)
             stack.callback(lambda: print(f"--- {name}\n{other.log}"))

@@ -43,6 +43,13 @@ async def post_with(rig, words, channel=GENERAL):
     return (await rig.slack.until(found, 60))[0]
 
 
+async def ping_of(exam, words):
+    """Once the bot has it on record: a reply that came sooner would be under nobody's post."""
+    ping = await post_with(exam.rig, words, ONCALL)
+    await exam.status_when(lambda status: not status["posts"])
+    return ping
+
+
 async def by_hand(rig, terminals, *before):
     ran = await rig.cli("hooks", "install")
     assert (ran.code, "Added" in ran.out) == (0, True), ran.err
@@ -237,7 +244,7 @@ async def test_stop_interrupts_a_persons_session_and_leaves_it_running(rig, exam
     await rig.start()
     await by_hand(rig, terminals)
     await terminals.type("Q1", "Enter")
-    thread = (await post_with(rig, "A1", ONCALL))["ts"]
+    thread = (await ping_of(exam, "A1"))["ts"]
     rig.slack.say("Q2 slow", channel=ONCALL, thread=thread)
     await exam.until(lambda: exam.asked("slow"))
     rig.slack.say("stop", channel=ONCALL, thread=thread)
@@ -253,7 +260,7 @@ async def test_a_reply_to_a_session_outside_tmux_says_that_there_is_no_terminal(
     await rig.start()
     await by_hand(rig, terminals, "env", "-uTMUX")
     await terminals.type("Q1", "Enter")
-    ping = await post_with(rig, "A1", ONCALL)
+    ping = await ping_of(exam, "A1")
     rig.slack.say("Q2", channel=ONCALL, thread=ping["ts"])
     await post_with(rig, "no terminal to type into", ONCALL)
     assert not exam.asked("Q2")

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from wakeline.agents.claude.setup import BUNDLED
+from wakeline.agents.processes import Process, liveness
 from wakeline.agents.session import Exited, Result, Stalled, StartFailed, Taken
 from wakeline.agents.terminal import agent, cmux, typist, watch
 from wakeline.agents.terminal.hosts import Gone
@@ -201,9 +202,11 @@ async def test_a_disowned_session_spares_what_it_has_detached(tui, terminals, ca
 async def test_a_new_tmux_servers_pane_of_the_same_id_is_not_closed(terminals):
     host = Tmux(terminals.env)
     ours, _ = await asyncio.gather(*(host.open(name, ["sleep", "60"]) for name in "ab"))
-    server = psutil.Process(int(await terminals.tmux("display", "-p", "#{pid}")))
+    server = Process.of(int(await terminals.tmux("display", "-p", "#{pid}")))
     await terminals.tmux("kill-server")
-    await asyncio.to_thread(psutil.wait_procs, [server], 1)
+    async with asyncio.timeout(30):
+        while await liveness(server) != "gone":
+            await asyncio.sleep(0.01)
     theirs = [await host.open(name, ["sleep", "60"]) for name in "ab"]
     await host.close(ours)
     assert ours[1] in await terminals.panes()
