@@ -98,10 +98,11 @@ def for_settings(settings_file: Path, settings: Settings, given: Mapping[str, st
     if settings.store.password:
         _guard(settings_file, workspaces)
     own = read(settings_file.with_name(FILE), workspaces, given, alone=not settings.store.shared)
+    store = settings.store.path
     if settings.store.shared:
-        keep_out_of(settings.store.path.parent, workspaces, "move it out, and set XDG_STATE_HOME")
-    else:
-        keep_out_of(settings.store.path, workspaces, "move it out, and name it in store.url")
+        keep_out_of(store.parent, workspaces, "move it out and set XDG_STATE_HOME")
+    else:  # After a crash, its latest commits are in the log beside it.
+        keep_out_of(store, workspaces, f"move all of {store.name}* out and set store.url")
     return own
 
 
@@ -135,11 +136,15 @@ def keep_out_of(
     """No deny rule stops `grep -r` or `git clean` in a folder, or `git add -A` in a repository."""
     for folder in workspaces:
         top = next((each for each in (folder, *folder.parents) if lexists(each / ".git")), folder)
-        if file.resolve().is_relative_to(top):
-            what = "" if top == folder else "the repository "
+        if file.resolve().is_relative_to(folder):
             raise UserError(
-                f"{file} is inside {what}{top}, where an agent can read it, commit it or clean it "
-                f"away: {cure}, or give the agent another cwd"
+                f"{file} is inside {folder}, where an agent can read it or clean it away: "
+                f"{cure}, or give the agent another cwd"
+            )
+        if file.resolve().is_relative_to(top):  # As when the home folder is a repository.
+            raise UserError(
+                f"{file} is inside the repository {top}, where an agent in {folder} can commit "
+                f"it: {cure}, or give the agent a repository of its own with `git init`"
             )
 
 

@@ -146,8 +146,8 @@ def test_a_wrong_token_is_named_and_never_shown(take, tmp_path, given, expected)
     ("repositories", "cwd", "url", "refused"),
     [
         ([], ".", "sqlite:///../w.db", "secrets.env is inside"),
-        (["."], "shop", "sqlite:///../w.db", "secrets.env is inside the repository"),
-        ([], "shop", "sqlite:///shop/w.db", "w.db is inside .* store.url"),
+        (["."], "shop", "sqlite:///../w.db", "secrets.env is inside the repository .* `git init`"),
+        ([], "shop", "sqlite:///shop/w.db", r"w.db is inside .* w.db\* out and set store.url"),
         (["shop"], "shop/api", "sqlite:///shop/w.db", "w.db is inside the repository"),
         ([], "shop", "postgresql:///wakeline", "XDG_STATE_HOME"),
         ([".", "shop"], "shop", "sqlite:///w.db", None),
