@@ -179,10 +179,7 @@ def _tell_those_who_wait(tx: Tx, node: Node) -> None:
 
 
 def _note(conversation: Conversation, node: Node) -> Body:
-    ref, where = (
-        conversation.ref,
-        f"{code(node.name)}, which is {'asleep' if node.sleeps else 'away'}",
-    )
+    ref, where = conversation.ref, f"{code(node.name)}, which is {node.absence}"
     if conversation.worker or conversation.desk:
         stop = Button("Stop it", f"stop {ref}", "danger")
         return Body(f"{ref} is tied to {where}. It goes on when that is back.", buttons=(stop,))

@@ -54,8 +54,8 @@ def of(tx: Tx, conversation_id: int) -> Desk | None:
 
 
 def put(tx: Tx, desk: Desk) -> None:
-    remove(tx, desk)
-    tx.execute(insert(desks), **vars(desk))
+    tx.put(desks, **vars(desk))
+    tx.notify("home")
 
 
 def remove(tx: Tx, desk: Desk) -> None:

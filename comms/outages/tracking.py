@@ -27,7 +27,7 @@ _BEFALLS = {
     "limit": "hit a usage limit",
     "credit": "ran out of credit",
 }
-WAITS_FOR_A_PERSON = ("host", "login", "limit", "credit", "cap")
+WAITS_FOR_A_PERSON = ("host", "login", "limit", "credit")
 RESUME_AT_ONCE, RESUME_EVERY = 3, 1.0
 
 
