@@ -45,7 +45,7 @@ async def http():
 @pytest.fixture
 async def bolt(slack, client):
     """A connected Bolt app, for the test to add listeners to."""
-    app = AsyncApp(client=client)
+    app = AsyncApp(name="test", client=client)
     handler = AsyncSocketModeHandler(app, slack.app_token)
     await handler.connect_async()
     await slack.until(lambda: slack.connected)
