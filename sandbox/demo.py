@@ -13,7 +13,7 @@ from .model import Fault, Model
 from .rig import Rig
 from .shop import Shop
 from .slack import Switch
-from .stage import Failed, Stage, harmless
+from .stage import PATIENCE, Failed, Stage, harmless
 from .tour import SETTINGS, STEPS
 
 WIDTH = 100
@@ -85,6 +85,7 @@ async def _set_up(stage: Stage) -> None:
     stage.shop.lay_out()
     rig.model.script = stage.shop
     rig.settings |= SETTINGS
+    rig.slack.ack_timeout = PATIENCE  # A busy machine can take more than Slack's 3 s over a tap.
     # Claude Code's scratch files go with the folder.
     rig.env["TMPDIR"] = str(rig.folder)
     await rig.start()

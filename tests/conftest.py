@@ -1,6 +1,7 @@
 """The desk: the bot's real parts on the sandbox, with no loop running and a clock that is set."""
 
 import asyncio
+import gc
 import io
 import json
 import logging
@@ -34,7 +35,8 @@ from wakeline.sandbox.postgres import Postgres, programs
 from wakeline.sandbox.rig import Rig
 from wakeline.sandbox.slack import DM, ONCALL
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")  # The quickest first.
+CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
 
 # These use a desk for rendering, files, programs or sheer numbers: a second database adds nothing.
 NOT_OF_THE_STORE = re.compile(
@@ -57,6 +59,10 @@ def pytest_collection_modifyitems(config, items):
             if "place" in each.fixturenames
             and not (each.get_closest_marker("sqlite") or NOT_OF_THE_STORE.search(each.nodeid))
         ]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would go through all the libraries and tests again.
 
 
 @dataclass
@@ -188,12 +194,19 @@ def emptied(database):
     return database
 
 
+@pytest.fixture(scope="session")
+def empty_file(tmp_path_factory):
+    """Copying this is much quicker than making the tables."""
+    with open_store(file := tmp_path_factory.mktemp("store") / "empty.db", "here"):
+        return file
+
+
 @pytest.fixture
 def place(request, tmp_path):
     """Where the store is. With `--store postgresql`, the tests that use this run on that."""
     if request.config.getoption("store") == "postgresql":
         return request.getfixturevalue("emptied")
-    return tmp_path / "wakeline.db"
+    return shutil.copy(request.getfixturevalue("empty_file"), tmp_path / "wakeline.db")
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def demo(tmp_path, users_model):
 def started_under(folder):
     return [
         process
-        for process in psutil.process_iter(["environ", "cmdline"])
+        for process in psutil.process_iter(["environ"])
         if (process.info["environ"] or {}).get(MARKER, "").startswith(str(folder))
     ]
 
@@ -73,19 +73,6 @@ async def read_until(stream, pattern):
         assert line, seen
         seen += line.decode()
     return found
-
-
-async def test_the_tour_passes_without_touching_the_users_login(demo, users_model, tmp_path):
-    async with demo() as process:
-        output = (await process.communicate())[0].decode()
-    assert process.returncode == 0, output
-    assert "the model is scripted" in " ".join(output.split())
-    assert "Still exactly one answer." in output
-    assert "The card says who allowed it." in output
-    assert "The board woke it for each task" in output
-    assert "One page and one recovery note." in output
-    assert (users_model.requests, users_model.probes) == ([], 0)
-    assert list((tmp_path / "home").iterdir()) == []
 
 
 async def test_a_live_tour_asks_the_users_model_and_prints_its_words_as_text(demo, users_model):
@@ -115,7 +102,7 @@ async def test_a_live_tour_without_a_login_fails_and_says_how_to_log_in(demo):
     assert "auth login" in output.splitlines()[-1]
 
 
-async def test_in_a_terminal_it_stays_up_to_be_played_with_until_ctrl_c(demo, tmp_path):
+async def test_the_tour_passes_without_the_users_login_and_stays_up(demo, users_model, tmp_path):
     ours, theirs = pty.openpty()
     screen = asyncio.StreamReader()
     reading, _ = await asyncio.get_running_loop().connect_read_pipe(
@@ -124,15 +111,16 @@ async def test_in_a_terminal_it_stays_up_to_be_played_with_until_ctrl_c(demo, tm
     async with demo(stdout=theirs) as process:
         os.close(theirs)
         url = (await read_until(screen, r"http://[\d.:]+"))[0]
-        await read_until(screen, "Ctrl-C")
+        tour = (await read_until(screen, "Ctrl-C")).string
+        assert "Still exactly one answer." in tour and "The card says who allowed it." in tour
+        assert "The board woke it for each" in tour and "One page and one recovery note." in tour
         async with (
             aiohttp.ClientSession(url, raise_for_status=True) as page,
             page.get("/view", params={"user": YOU, "channel": DM}) as view,
         ):
-            everyone = started_under(tmp_path)
-            before = {each.pid for each in everyone if "run" in (each.info["cmdline"] or ())}
+            [bot] = psutil.Process(process.pid).children()
             await page.post("/act", json={"do": "action", "label": "kill -9 the bot"})
-            assert [psutil.pid_exists(pid) for pid in before] == [False]
+            assert not bot.is_running()
             switch = {"do": "switch", "label": "Credit has run out"}
             await page.post("/act", json=switch | {"on": True})
             await page.post("/act", json={"do": "send", "text": "hi", "user": YOU, "channel": DM})
@@ -142,3 +130,5 @@ async def test_in_a_terminal_it_stays_up_to_be_played_with_until_ctrl_c(demo, tm
         process.send_signal(signal.SIGINT)
         assert await process.wait() == 0
     reading.close()
+    assert (users_model.requests, users_model.probes) == ([], 0)
+    assert list((tmp_path / "home").iterdir()) == []

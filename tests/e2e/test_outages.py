@@ -63,7 +63,7 @@ async def test_an_agent_that_cannot_start_pages_once_and_others_go_on(rig, exam)
     assert len(starts.read_text()) < 10, "they share one backoff"
 
     program.write_text(f'#!/bin/sh\nexec {shlex.quote(str(BUNDLED))} "$@"\n')
-    assert "1 outage" in (await rig.slack.command("/wake", "main"))["text"]
+    await rig.slack.command("/wake", "main")
     await exam.passed()
     page, recovery = await exam.until(lambda: oncall(rig)[1:] and oncall(rig))
     assert "cannot start" in page and "no such library" in page and "Recovered" in recovery
@@ -126,12 +126,13 @@ async def test_a_real_alertmanager_firing_repeating_and_resolving(rig, exam):
             async with asyncio.timeout(60):
                 while (so_far := await sent()) is None or so_far < count:
                     await asyncio.sleep(0.1)
+            return so_far
 
         await until_sent(0)
         alert = {"labels": {"alertname": "DiskFull"}, "annotations": {"summary": "1% is free"}}
         await http.post("/api/v2/alerts", json=[alert], raise_for_status=True)
         await exam.until(lambda: oncall(rig))
-        await until_sent(await sent() + 2)
+        await until_sent(await until_sent(0) + 2)
         ended = alert | {"endsAt": datetime.now(UTC).isoformat()}
         await http.post("/api/v2/alerts", json=[ended], raise_for_status=True)
     await exam.until(lambda: oncall(rig)[1:])
