@@ -1,7 +1,11 @@
-"""The baseline: an afternoon's Bolt bot. One Claude Code session a thread, and nothing on disk."""
+"""The baseline: an afternoon's Bolt bot. One Claude Code session a thread, and nothing on disk.
+
+With `--spare` it keeps a warmed session ready, which shows how quick any bot on Claude Code can be.
+"""
 
 import asyncio
 import os
+import sys
 from collections import defaultdict
 from typing import Any
 
@@ -16,6 +20,7 @@ client = AsyncWebClient(os.environ.pop("SLACK_BOT_TOKEN"), os.environ["SLACK_API
 app = AsyncApp(client=client)
 sessions: dict[str, ClaudeSDKClient] = {}
 turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+spares: list[ClaudeSDKClient] = []
 
 
 @app.event("app_mention")
@@ -33,12 +38,20 @@ async def answer(event: dict[str, Any], say: AsyncSay) -> None:
     thread = event.get("thread_ts", event["ts"])
     async with turns[thread]:
         if thread not in sessions:
-            sessions[thread] = ClaudeSDKClient(OPTIONS)
-            await sessions[thread].connect()
+            sessions[thread] = spares.pop() if spares else await connected()
         await sessions[thread].query(event["text"])
         async for message in sessions[thread].receive_response():
             if isinstance(message, ResultMessage):
                 await say(message.result or "(no reply)", thread_ts=thread)
+    if "--spare" in sys.argv and not spares:
+        spares.append(await connected())
+        await spares[0].get_context_usage()
+
+
+async def connected() -> ClaudeSDKClient:
+    session = ClaudeSDKClient(OPTIONS)
+    await session.connect()
+    return session
 
 
 async def main() -> None:

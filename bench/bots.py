@@ -40,15 +40,22 @@ LARGE = Exchange("10 kB each way", f"Why?\n{_TRACE * 128}", f"{_SECTION * 8}{LAS
 
 
 class Baseline(Rig):
+    arguments: tuple[str, ...] = ()
+
     async def start(self) -> None:
         program = Path(__file__).with_name("baseline.py")
         self.bot = await asyncio.create_subprocess_exec(
             sys.executable,
             program,
+            *self.arguments,
             env=self.env,
             cwd=self.workspace,
             stdout=asyncio.subprocess.DEVNULL,
         )
+
+
+class Floor(Baseline):
+    arguments = ("--spare",)
 
 
 @asynccontextmanager

@@ -1,14 +1,14 @@
 """One function for each target. To add one, write it here and name it in `LINES`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from statistics import median, quantiles
 from time import perf_counter
 
 from wakeline.sandbox.rig import Rig
 
 from . import bots
-from .bots import CHANNELS, LARGE, SHORT, Baseline, Exchange, running, timed
+from .bots import CHANNELS, LARGE, SHORT, Baseline, Exchange, Floor, running, timed
 from .growth import growth
 from .intake import CONDITIONS, FLOOD_SECONDS, flooded
 from .moving import build, file, task, worker
@@ -22,12 +22,13 @@ SAMPLES = {SHORT: 15, LARGE: 9}
 
 
 async def new_thread() -> AsyncIterator[Row]:
-    async with running() as ours, running(Baseline) as baseline:
-        for rig in (ours, baseline):
+    async with running() as ours, running(Baseline) as baseline, running(Floor) as spared:
+        for rig in (rigs := (ours, baseline, spared)):
             await bots.new_thread(rig, CHANNELS[-1])  # The first turn pays for what is lazy.
         for exchange in SAMPLES:
-            times = await _in_turn(ours, baseline, exchange, timed)
-            yield ratio(f"New thread, {exchange.name}", *times, "ms", at_most=0.25)
+            mine, plain, least = await _in_turn(rigs, exchange, timed)
+            yield ratio(f"New thread, {exchange.name}", mine, plain, "ms", at_most=0.25)
+            yield ratio("  The baseline with a spare", least, plain, "ms")
 
 
 async def follow_up() -> AsyncIterator[Row]:
@@ -42,8 +43,8 @@ async def follow_up() -> AsyncIterator[Row]:
             return await timed(rig, exchange, channel, threads[rig, channel])
 
         for exchange in SAMPLES:
-            times = await _in_turn(ours, baseline, exchange, sample)
-            yield ratio(f"Follow-up, {exchange.name}", *times, "ms", at_most=1.5)
+            mine, plain = await _in_turn((ours, baseline), exchange, sample)
+            yield ratio(f"Follow-up, {exchange.name}", mine, plain, "ms", at_most=1.5)
 
 
 async def memory() -> AsyncIterator[Row]:
@@ -82,17 +83,16 @@ async def cli() -> AsyncIterator[Row]:
 
 
 async def _in_turn(
-    ours: Rig,
-    baseline: Rig,
+    rigs: Iterable[Rig],
     exchange: Exchange,
     sample: Callable[[Rig, Exchange, str], Awaitable[float]],
-) -> tuple[float, float]:
+) -> list[float]:
     """Each bot's median in ms. They alternate, so that a busy spell falls on both."""
-    times: dict[Rig, list[float]] = {ours: [], baseline: []}
+    times: dict[Rig, list[float]] = {rig: [] for rig in rigs}
     for number in range(SAMPLES[exchange]):
         for rig, taken in times.items():
             taken.append(await sample(rig, exchange, CHANNELS[number % len(CHANNELS)]))
-    return median(times[ours]) * MS, median(times[baseline]) * MS
+    return [median(taken) * MS for taken in times.values()]
 
 
 LINES = {

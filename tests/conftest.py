@@ -52,6 +52,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda each: not each.get_closest_marker("long"))
     if config.getoption("store") == "postgresql":
         items[:] = [
             each

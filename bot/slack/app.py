@@ -57,8 +57,8 @@ class SlackApp:
         # Bolt warns that we authorise requests ourselves, and its other warnings quote payloads.
         quiet = logging.getLogger("slack_bolt")
         quiet.setLevel(logging.ERROR)
-        # Without a name it makes one from the call stack, which takes a quarter of a second.
-        self.bolt = AsyncApp(name="wakeline", client=web.client, authorize=authorize, logger=quiet)
+        # Unnamed, it would search the call stack, slowly. It also quiets the logger of its name.
+        self.bolt = AsyncApp(name=quiet.name, client=web.client, authorize=authorize, logger=quiet)
         self.bolt.command(re.compile(".*"))(self._on_command)
         self.bolt.action(re.compile("^command:"))(self._on_tap)
         self.bolt.view(cards.CALLBACK)(self._on_form)

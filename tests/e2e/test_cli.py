@@ -40,7 +40,7 @@ async def test_slash_commands(rig, exam):
         assert "All quiet" in (await rig.slack.command(command, text))["text"]
     assert "not a command" in (await rig.slack.command("/wakeline", "dance"))["text"]
     await rig.slack.command("/wake", "hello", channel=UNJOINED)
-    await exam.until(lambda: rig.slack.posts(DM))
+    await exam.until(lambda: rig.slack.posts(DM) and "c1 m1 answered" in rig.log)
 
 
 @pytest.mark.parametrize(
@@ -55,10 +55,10 @@ async def test_slash_commands(rig, exam):
 )
 async def test_a_wrong_token_setting_or_folder_stops_the_start_with_one_line(rig, spoil, expected):
     spoil(rig)
-    rig.write_settings()
-    ran = await rig.cli("run")
-    [line] = ran.err.splitlines()
-    assert ran.code == 1 and expected in line and "-old" not in line
+    with pytest.raises(RuntimeError, match="did not start"):
+        await rig.start()
+    [line] = rig.log.splitlines()
+    assert rig.bot.returncode == 1 and expected in line and "-old" not in line
     assert rig.processes() == []
 
 

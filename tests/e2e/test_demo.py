@@ -102,6 +102,7 @@ async def test_a_live_tour_without_a_login_fails_and_says_how_to_log_in(demo):
     assert "auth login" in output.splitlines()[-1]
 
 
+@pytest.mark.long
 async def test_the_tour_passes_without_the_users_login_and_stays_up(demo, users_model, tmp_path):
     ours, theirs = pty.openpty()
     screen = asyncio.StreamReader()

@@ -25,6 +25,7 @@ def oncall(rig):
     return [rig.slack.text_of(post) for post in rig.slack.posts(ONCALL)]
 
 
+@pytest.mark.long
 async def test_the_model_refusing_the_key_for_a_minute(rig, exam):
     await rig.start()
     rig.model.fault = "login"

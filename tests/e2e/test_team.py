@@ -86,6 +86,7 @@ async def test_a_node_without_tokens_has_files_decisions_diffs_workers_and_stop(
         await twin.start()
 
 
+@pytest.mark.long
 async def test_three_nodes_lose_nothing_and_page_once_for_each_cause(rig, exam, node):
     def notices(words):
         return [p for p in rig.slack.posts(ONCALL) if words in rig.slack.text_of(p)]

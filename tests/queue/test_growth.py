@@ -23,9 +23,9 @@ A_ROW = 60  # What a row that is wanted may cost on top.
 
 
 @pytest.fixture
-def rig(rig):
-    fill(rig.folder / "wakeline.db", CONVERSATIONS, entries=2)
-    return rig
+def place(place):
+    fill(place, CONVERSATIONS, entries=2)
+    return place
 
 
 class Meter:
