@@ -44,7 +44,9 @@ class Tx:
         return self.connection.execute(statement, values)
 
     def all(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> list[T]:
-        return [kind(**row) for row in self.execute(statement, **values).mappings()]
+        result = self.execute(statement, **values)
+        names = list(result.keys())
+        return [kind(**dict(zip(names, row, strict=True))) for row in result.all()]
 
     def first(self, kind: Callable[..., T], statement: Executable, /, **values: Any) -> T | None:
         return next(iter(self.all(kind, statement, **values)), None)
@@ -106,7 +108,6 @@ class Store:
         self._closed = False
         self._quiet_until = 0.0
         self._waiting: list[_Job] = []
-        self._writer: asyncio.Task[None] | None = None
         self._listeners: defaultdict[Topic, list[Callable[[int], None]]] = defaultdict(list)
 
     def listen(self, topic: Topic, listener: Callable[[int], None]) -> None:
@@ -151,8 +152,7 @@ class Store:
             raise StoreError("the store is closed")
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Job(work, future))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write())
+        self._thread.submit(self._write)
         try:
             return await future
         except StoreError as error:
@@ -162,14 +162,17 @@ class Store:
             self.on_failure()
             raise
 
-    async def _write(self) -> None:
-        loop = asyncio.get_running_loop()
-        while group := self._waiting[:LARGEST_GROUP]:
-            del self._waiting[:LARGEST_GROUP]
-            notices = await loop.run_in_executor(self._thread, self._commit, group)
-            for job in group:
-                job.finish()
-            self._wake(notices)
+    def _write(self) -> None:
+        """On the store's thread. An earlier call may have taken this one's job with its own."""
+        if group := self._waiting[:LARGEST_GROUP]:
+            del self._waiting[: len(group)]
+            loop = group[0].future.get_loop()
+            loop.call_soon_threadsafe(self._finish, group, self._commit(group))
+
+    def _finish(self, group: list[_Job], notices: Notices) -> None:
+        for job in group:
+            job.finish()
+        self._wake(notices)
 
     def _wake(self, notices: Notices) -> None:
         for topic, key in notices:

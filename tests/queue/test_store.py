@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -59,7 +60,12 @@ async def test_a_job_that_fails_takes_nothing_with_it_but_its_own_work(store):
         tx.notify("conversation", number)
         return 1 / (number - 1)
 
-    results = await asyncio.gather(*(store.run(job, n) for n in range(3)), return_exceptions=True)
+    together = threading.Event()
+    jobs = [store.run(lambda tx: together.wait()), *(store.run(job, n) for n in range(3))]
+    running = asyncio.gather(*jobs, return_exceptions=True)
+    await asyncio.sleep(0)
+    together.set()
+    _, *results = await running
     assert isinstance(results[1], ZeroDivisionError) and results[::2] == [-1, 1]
     assert [await store.run(facts.get, name) for name in "012"] == ["kept", None, "kept"]
     assert sorted(woken) == [0, 2]
