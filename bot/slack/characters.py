@@ -33,7 +33,7 @@ def escape(text: str) -> str:
 def defuse(text: str) -> str:
     """Break every mention invisibly, and nothing else, so that it is safe in code too."""
     text = _MENTION.sub("<" + _ZERO_WIDTH, text)
-    if not _BARE_MENTION.search(text):
+    if "@" not in text:
         return text
     return "".join(
         _BARE_MENTION.sub("%40" if n % 2 else "@" + _ZERO_WIDTH, run)  # Odd runs are URLs.

@@ -25,24 +25,26 @@ _MARKUP = rf"""
 """
 _WORD = r"(?:[^\s`\[<!\\\u3002]|\\[^<\s]|!++(?!\[))++\u3002?\s*+"
 _ATOM = re.compile(rf"{_MARKUP} | {_WORD} | `++ | \s++ | .", re.VERBOSE | re.DOTALL)
-_RUN = re.compile(rf"{_MARKUP} | (?:{_WORD})++ | `++ | \s++ | .", re.VERBOSE | re.DOTALL)
+_PLAIN = r"(?:[^`\[<!\\]++|\\[^<\s]|!++(?!\[))++"
+_RUN = re.compile(rf"{_MARKUP} | {_PLAIN} | `++ | .", re.VERBOSE | re.DOTALL)
 _CODE_OR_ANGLE = re.compile(rf"{_CODE}|(?P<angle>\\?<)|(?P<image>!\[)|\\.", re.DOTALL)
 _ACTIVE = re.compile(r"[<\[@]")
 _PUNCTUATION = re.compile(r"[\\`*_~\[\]]")
 _BRACKETED_URL = re.compile(r"\A\s*<([^<>\n]*)>")
 
 
-def atoms(text: str, links: Links, atom: re.Pattern[str] = _ATOM) -> Iterator[tuple[str, str]]:
+def atoms(text: str, links: Links) -> Iterator[tuple[str, str]]:
     """Each word, link and code span, as written and as sent."""
-    for match in atom.finditer(text):
+    for match in _ATOM.finditer(text):
         yield match[0], _rewrite(match, links) if match.lastgroup else defuse_handles(match[0])
 
 
 def safe(text: str, links: Links) -> str:
     if not _ACTIVE.search(text):
         return text
-    # Only a handle has to be looked at word by word, which is several times slower.
-    return "".join(sent for _, sent in atoms(text, links, _ATOM if "@" in text else _RUN))
+    if "@" in text:  # Only a handle has to be looked at word by word, which is far slower.
+        return "".join(sent for _, sent in atoms(text, links))
+    return _RUN.sub(lambda run: _rewrite(run, links) if run.lastgroup else run[0], text)
 
 
 def _rewrite(atom: re.Match[str], links: Links) -> str:
