@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from ...agents.session import Tool, ToolError
 from ...comms import board
@@ -36,6 +37,13 @@ class Arguments(BaseModel):
 Handler = Callable[[Conversation, Any], Awaitable[str]]
 
 
+class _Untitled(GenerateJsonSchema):
+    """A title only repeats its field's name, in every request to the model."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
 @dataclass(frozen=True)
 class _Entry:
     handler: Handler
@@ -56,7 +64,8 @@ class Toolbox:
             name, arguments = handler.__name__, get_type_hints(handler)["given"]
             self._entries[name] = _Entry(handler, arguments)
             description = " ".join((inspect.getdoc(handler) or "").split())
-            self.tools = [*self.tools, Tool(name, description, arguments.model_json_schema())]
+            schema = arguments.model_json_schema(schema_generator=_Untitled)
+            self.tools = [*self.tools, Tool(name, description, schema)]
 
     async def call(self, marker: str, tool: str, arguments: dict[str, Any]) -> str:
         if not (entry := self._entries.get(tool)):
