@@ -24,7 +24,7 @@ PAGE_AFTER, HEALTHY_AFTER = 20.0, 4.0
 BLIP = 2.0  # At most. Far short of a page.
 BETWEEN_BLIPS = 15.0  # Or the bot would rightly add them up to an outage.
 PATIENCE = 120.0
-KILLS_UNTIL = 0.5  # Of the run. After that one process lives on, so that a leak can show.
+KILLS_UNTIL = 0.25  # Of the run. After that one process lives on, so that a leak can show.
 FAULTS_AN_OUTAGE = 70
 
 METHODS = {"chat.postMessage": 6, "chat.update": 1, "conversations.replies": 2, "reactions.add": 1}

@@ -41,7 +41,10 @@ class Script:
         self._model.requests.clear()  # Or they would fill the machine's memory.
         self.memories[request.session] = request
         await asyncio.sleep(self._chance.expovariate(1 / THINKS_FOR))
-        turn = re.sub(r"(?m)^>.*", "", "\n".join([request.prompt, *request.joined]))
+        # One that joined a turn which then failed is shown after the prompt that recalls it.
+        recalled = "".join(match[0] for match in _CONTINUED.finditer(request.prompt))
+        joined = [each for each in request.joined if each not in recalled]
+        turn = re.sub(r"(?m)^>.*", "", "\n".join([request.prompt, *joined]))
         settled = [c.input for c in calls(request.blocks()) if not c.failed or DENIED in c.result]
         tried = [call.input for call in calls(takewhile(_in_turn, request.blocks()))]
         for step in _steps(turn):

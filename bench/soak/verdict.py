@@ -16,8 +16,8 @@ Kind = Literal["lost", "doubled", "in the wrong thread", "run though denied", "p
 Finding = tuple[Kind, str]
 Questions = Mapping[int, Question]
 
-WARM_UP = 400  # Messages. Over these a new process fills its caches.
-LEAST_FITTED = 200  # Over fewer, one late cache would pass for a leak.
+WARM_UP = 1000  # Messages. Over these a new process fills its caches, and its heap peaks.
+LEAST_FITTED = 300  # Over fewer, one late cache would pass for a leak.
 MOST_GROWTH = 10_000  # Bytes a message.
 
 
@@ -66,6 +66,8 @@ def of_agent(told: str, calls: Iterable[Call], cards: Counter[int]) -> Iterator[
     workers = [found for call in made for found in re.findall(r"Worker (c\d+)", call.result)]
     for name in {*heard, *workers}:
         yield from _counted(f"{name} to its agent", heard[name], 1)
+    for number, times in Counter(re.findall(r"You asked: K(\d+)", told)).items():
+        yield from _counted(f"V{number} to its agent", times, cards[int(number)])
     for errand, answer in re.findall(r'"Errand E(\d+)"\) has answered:\s+(\w+)', told):
         if answer != f"W{errand}" or not heard[f"Q{errand}"]:
             yield "in the wrong thread", f"{answer} for E{errand}"

@@ -66,6 +66,8 @@ DONE = Call({"tasks": [{"id": "T1", "status": "done"}]}, "", failed=False)
     [
         pytest.param("Q1 Q12", [], [], id="each message once"),
         pytest.param("Q1 Q1", [], ["doubled"], id="a message twice"),
+        pytest.param("You asked: K1", [], [], id="a verdict once"),
+        pytest.param("You asked: K1 You asked: K1", [], ["doubled"], id="a verdict twice"),
         pytest.param(f"{ANSWERED}W1", [DELEGATED], [], id="a worker answers"),
         pytest.param("Q1", [DELEGATED], ["lost"], id="it never does"),
         pytest.param(f"{ANSWERED}W2", [DELEGATED], [ASTRAY], id="with another's answer"),
@@ -106,9 +108,9 @@ def test_pages(said, incidents, wrong):
 
 
 def life(first, last, leak=0, pid=1):
-    """A process whose caches take 30 MB over its first 300 messages."""
+    """A process whose caches take 30 MB over its first 1,000 messages."""
     return [
-        Weighing(pid, first + age, 135_000_000 + 100_000 * min(age, 300) + leak * age)
+        Weighing(pid, first + age, 135_000_000 + 30_000 * min(age, 1000) + leak * age)
         for age in range(0, last - first + 1, 5)
     ]
 
@@ -116,15 +118,15 @@ def life(first, last, leak=0, pid=1):
 @pytest.mark.parametrize(
     ("weighings", "growth", "leaks"),
     [
-        pytest.param(life(1000, 2000), 0, False, id="caches fill"),
-        pytest.param(life(1000, 2000, 12_000), 12_000, True, id="a slow leak"),
+        pytest.param(life(500, 2000), 0, False, id="caches fill"),
+        pytest.param(life(500, 2000, 12_000), 12_000, True, id="a slow leak"),
         pytest.param(
-            life(0, 900, 12_000) + life(900, 1000, pid=2), 12_000, True, id="undone by a restart"
+            life(0, 1500, 12_000) + life(1500, 2000, pid=2), 12_000, True, id="undone by a restart"
         ),
         pytest.param(
-            life(0, 900, 12_000) + life(0, 900, 12_000)[-1:] * 500, 12_000, True, id="a long lull"
+            life(0, 1500, 12_000) + life(0, 1500, 12_000)[-1:] * 500, 12_000, True, id="a long lull"
         ),
-        pytest.param(life(0, 500) + life(500, 1000, pid=2), None, False, id="too short to tell"),
+        pytest.param(life(0, 1000) + life(1000, 2000, pid=2), None, False, id="too short to tell"),
         pytest.param([], None, False, id="never weighed"),
     ],
 )
