@@ -101,7 +101,10 @@ class Planner:
         if conversation.stopping:
             return Stop()
         awaited = seat.awaited.copy() if seat else {}  # The event loop may change it meanwhile.
-        if verdicts := deciding.pass_on(tx, conversation, live, awaited):
+        # A session that was rejoined mid-turn is about to ask again, or to show that it went on.
+        unsure = seat.unasked if seat and seat.session.busy else []
+        due = [each for each in live if each.id not in unsure]
+        if verdicts := deciding.pass_on(tx, conversation, due, awaited):
             return Attend(conversation, verdicts)
         blocked = any(each.blocks for each in live)
         if turn and seat:

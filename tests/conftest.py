@@ -100,12 +100,12 @@ class Desk:
     async def texts(self, *states):
         return [message.text for message in await self.messages(*states)]
 
-    async def plan(self, conversation=1, *, busy=False):
+    async def plan(self, conversation=1, *, busy=False, **known):
         """What the conversation needs next, given a session that is in no turn."""
         session = SimpleNamespace(memory=f"memory-{conversation}", handle="1-0.0", busy=busy)
-        seat = SimpleNamespace(
-            marker=f"marker-{conversation}", session=session, turn_id=None, awaited={}, stopped=True
-        )
+        session.steerable = True
+        known = {"turn_id": None, "awaited": {}, "unasked": [], "stopped": True, "step": ""} | known
+        seat = SimpleNamespace(marker=f"marker-{conversation}", session=session, **known)
         await self.run(sessions.add, seat.marker, "main")
         return await self.run(self.bot.planner.plan, conversation, seat)
 

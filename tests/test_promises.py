@@ -58,6 +58,7 @@ class Session:
     turn_id: str | None = None
     step: str = ""
     awaited: dict = field(default_factory=dict)
+    unasked = ()
     order: Deliver | None = None
     prompt: str = ""
 

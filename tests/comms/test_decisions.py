@@ -55,6 +55,16 @@ async def session_is_lost(desk):
     await desk.settle(desk.order, Record("taken", denied), undecided=True)
 
 
+async def test_a_verdict_waits_for_a_rejoined_session_to_ask_again(desk, thread):
+    in_turn = {"busy": True, "turn_id": desk.order.turn.id}
+    card = await asks(desk, command("make deploy"))
+    await taps(desk, "allow")
+    assert (await desk.plan(**in_turn, unasked=[card])).verdicts == {}
+    assert await desk.run(deciding.hear, 1, command("make deploy"), [card]) == card
+    assert (await desk.plan(**in_turn, awaited={card: "id"})).verdicts[card].allowed
+    assert await desk.run(inbox.in_state, 1, "queued") == []
+
+
 @pytest.mark.parametrize(
     ("text", "card", "alone", "expected"),
     [
