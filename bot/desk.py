@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from ..agents.claude.setup import EAGER
 from ..agents.processes import MARKER, Process
 from ..agents.session import Profile
 from ..agents.terminal import install
@@ -90,9 +89,8 @@ def _open(agent: AgentSettings, marker: str, about: dict[str, Any]) -> "subproce
         command += [f"--model={model or agent.model}"] if model or agent.model else []
     folder = about["workspace"] or agent.cwd
     env = {name: value for name, value in os.environ.items() if name not in secrets.NAMES}
-    env = EAGER | env | agent.env | {MARKER: marker}  # A Take over ends it without warning.
     try:
-        return subprocess.Popen(command, cwd=folder, env=env)
+        return subprocess.Popen(command, cwd=folder, env=env | agent.env | {MARKER: marker})
     except OSError as error:
         raise UserError(f"cannot run {command[0]} ({error.strerror}): check `command`") from None
 

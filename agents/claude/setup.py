@@ -12,8 +12,10 @@ from ..session import Profile
 # In the order in which Claude Code prefers them to a stored login.
 KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
 RETRIES = "CLAUDE_CODE_MAX_RETRIES"
-EAGER = {"CLAUDE_CODE_EAGER_FLUSH": "1"}  # Puts a prompt on record before the model can act on it.
-DEFAULTS = {**EAGER, RETRIES: "2"}  # Its own ten would hide an outage for three minutes.
+DEFAULTS = {
+    RETRIES: "2",  # Its own ten would hide an outage for three minutes.
+    "CLAUDE_CODE_EAGER_FLUSH": "1",  # Puts the prompt on record before the model can act on it.
+}
 # Naming these brings them in. Else it searches with Bash, which a pause denies.
 SEARCH_TOOLS = ("Grep(./**)", "Glob(./**)")
 
