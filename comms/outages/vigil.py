@@ -78,6 +78,9 @@ class Vigil:
         except (StoreError, TimeoutError) as error:
             await self._failing(str(error) or "it does not answer", self._known or _Known())
             return
+        except Exception:
+            self._well.set()  # The store answers, so a review can page for this loop's failure.
+            raise
         if self._page:
             self._supervisor.failing.clear()  # A loop that fails by itself will do so again.
         self._page = None
