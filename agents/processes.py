@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -18,7 +19,7 @@ MARKER = "WAKELINE_SESSION"  # Inherited, so it finds processes that have left t
 
 _LOOKS = 3
 _BETWEEN_LOOKS = 0.05
-_PATIENCE = 2.0  # A process that is stuck in the kernel outlasts even SIGKILL.
+_PATIENCE = 2.0  # With each signal. A process that is stuck in the kernel outlasts even SIGKILL.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Local:
         return await liveness(Process.parse(handle))
 
     async def clear(self, *markers: str) -> None:
-        await clear(*markers)
+        await wind_up(*markers)
 
     async def may_read(self, path: Path) -> bool:
         return True
@@ -99,6 +100,19 @@ async def clear(*markers: str) -> None:
     await asyncio.to_thread(_kill_all, lambda: marked(frozenset(markers)))
 
 
+async def wind_up(*markers: str) -> None:
+    """As `clear`, but with SIGTERM first: an agent's screen is ahead of its record."""
+
+    def ask_first() -> None:
+        family = marked(frozenset(markers))
+        _send(signal.SIGTERM, heads(family), time.monotonic() + _PATIENCE)
+        # One that lacks the marker cannot be found again, now that its parent has gone.
+        _send(signal.SIGKILL, family, time.monotonic() + _PATIENCE)
+
+    await asyncio.to_thread(ask_first)
+    await clear(*markers)
+
+
 async def end(process: Process) -> None:
     """Kill this process alone."""
 
@@ -112,19 +126,31 @@ async def end(process: Process) -> None:
 def _kill_all(find: Callable[[], list[psutil.Process]]) -> None:
     deadline = time.monotonic() + _PATIENCE
     # Again until none is found, because one may fork between being seen and being killed.
-    while (killed := _kill(find())) and time.monotonic() < deadline:
-        while any(_look(each) == "alive" for each in killed) and time.monotonic() < deadline:
-            time.sleep(0.002)
+    while _send(signal.SIGKILL, find(), deadline) and time.monotonic() < deadline:
+        pass
 
 
-def _kill(processes: Iterable[psutil.Process]) -> list[Process]:
-    killed = []
+def _send(number: int, processes: Iterable[psutil.Process], deadline: float) -> bool:
+    """Signal them, and wait until they are gone. Returns whether there was any."""
+    reached = []
     for each in processes:
         with suppress(psutil.Error):  # It has ended by itself, or belongs to another user.
             process = Process.of(each.pid)
-            each.kill()
-            killed.append(process)
-    return killed
+            each.send_signal(number)
+            reached.append(process)
+    while any(_look(each) == "alive" for each in reached) and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return bool(reached)
+
+
+def heads(family: list[psutil.Process]) -> list[psutil.Process]:
+    """The agent, and whatever has left it."""
+    pids, found = {each.pid for each in family}, []
+    for each in family:
+        with suppress(psutil.Error):
+            if each.ppid() not in pids:
+                found.append(each)
+    return found
 
 
 def marked(markers: frozenset[str]) -> list[psutil.Process]:

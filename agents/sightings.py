@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from .processes import Process, marked
+from .processes import Process, heads, marked
 from .wording import clipped, one_line
 
 LONGEST_COMMAND = 200
@@ -32,11 +32,11 @@ async def of(marker: str) -> list[Sighting]:
 
 def _of(marker: str) -> list[Sighting]:
     family = marked(frozenset([marker]))
-    pids, seen = {each.pid for each in family}, []
+    detached, seen = set(heads(family)), []
     for each in family:
         with suppress(psutil.Error):
             command = clipped(one_line(" ".join(each.cmdline())), LONGEST_COMMAND)
             command = command.encode(errors="replace").decode()  # It need not be UTF-8.
             age, cpu = time.time() - each.create_time(), sum(each.cpu_times()[:4])
-            seen.append(Sighting(Process.of(each.pid), command, age, cpu, each.ppid() not in pids))
+            seen.append(Sighting(Process.of(each.pid), command, age, cpu, each in detached))
     return sorted(seen, key=lambda each: (each.process.started, not each.detached))

@@ -75,7 +75,7 @@ def attach(file: Path, conversation: str) -> str:
         except UserError:
             agent.kill()
             raise
-    if agent.returncode == -signal.SIGKILL:
+    if agent.returncode:  # Perhaps by a Take over, and then this says so.
         ask()
     return f"{reply['ref']} is back in Slack."
 

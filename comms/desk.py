@@ -1,6 +1,5 @@
 """The desk: sessions that people start by hand, and conversations that they take there."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,6 @@ from . import deciding
 from .loops import Bell, Supervisor
 from .pool import Pool
 
-RECORD_LAG = 1.0  # An agent's screen is ahead of its record, and a kill would lose the rest.
 LOOK_EVERY = 1.0
 
 
@@ -72,7 +70,6 @@ class Attaching:
             conversation = await self._store.run(conversations.get, each.conversation_id)
             agent = self._pool.keeper(conversation.agent)
             if each.recalled or await agent.liveness(each.handle) == "gone":
-                await asyncio.sleep(RECORD_LAG)
                 await agent.clear(each.marker)
                 await self._store.run(_hand_back, each)
         return LOOK_EVERY if everything else None

@@ -157,7 +157,7 @@ class TerminalAgent(processes.Local):
         if terminal.disowned:
             await processes.end(terminal.process)
         else:
-            await processes.clear(terminal.journal.folder.name)
+            await processes.wind_up(terminal.journal.folder.name)
         await self._vacate(terminal.journal)
 
     def _session(self, terminal: Terminal, marker: str) -> TerminalSession:

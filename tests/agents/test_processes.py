@@ -8,7 +8,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from wakeline.agents.processes import MARKER, Process, clear, liveness
+from wakeline.agents.processes import MARKER, Process, clear, liveness, wind_up
 
 A_RESTARTED_BOT = """
 import asyncio, os, subprocess
@@ -85,6 +85,15 @@ async def test_clearing_ends_the_detached_the_stopped_and_the_unmarked_child(spa
     await clear(marker)
     assert await asyncio.gather(*map(liveness, family)) == ["gone"] * 3
     assert bystander.poll() is None
+
+
+async def test_winding_up_waits_for_the_agents_last_words_and_spares_nothing(spawn, marker):
+    script = "trap 'sleep 0.1; echo saved; exit' TERM; env -i sleep 600 & echo $!; wait"
+    agent = spawn(marker, "sh", "-c", script)
+    unmarked = Process.of(int(agent.stdout.readline()))
+    await wind_up(marker)
+    assert await liveness(unmarked) == "gone"
+    assert agent.stdout.read() == "saved\n"
 
 
 async def test_clearing_outruns_a_process_that_keeps_forking(spawn, marker, carriers):

@@ -18,7 +18,7 @@ async def test_messages_wait_while_it_is_attached_and_go_on_after(rig, exam, in_
     thread = exam.ask("the word is plum")
     await exam.passed()
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as terminal:
-        handle = "{pid}-{started}".format(**vars(Process.of(terminal.pid)))
+        handle = Process.of(terminal.pid).handle
         await ready(first=True)
         exam.ask("", thread)
         await exam.until(lambda: rig.replies(thread)[1:])
