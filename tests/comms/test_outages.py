@@ -9,7 +9,7 @@ from wakeline.agents.session import Trouble
 from wakeline.comms.body import Body
 from wakeline.comms.outages.tracking import SLACK
 from wakeline.comms.planning import Deliver, Sleep
-from wakeline.queue import facts, outages, outbox, watched
+from wakeline.queue import outages, outbox, watched
 from wakeline.sandbox.paging import DeadMan, PagerDuty
 from wakeline.sandbox.slack import BOT, DM, ONCALL, STRANGER, TEAMMATE, YOU
 
@@ -334,13 +334,13 @@ async def test_loops_that_failed_with_the_store_are_no_second_page(desk, weather
     assert "The store cannot be written" in page and "Recovered" in recovery
 
 
-async def test_a_watch_that_fails_by_itself_does_not_hold_up_other_pages(desk):
+async def test_a_watch_that_fails_by_itself_does_not_hold_up_other_pages(desk, monkeypatch):
     vigil = desk.bot.vigil
     desk.refuse_writes()
     await vigil.step()
     desk.refuse_writes(False)
-    await desk.run(facts.put, "alive_at", "no time")
-    with pytest.raises(TypeError):
+    monkeypatch.setattr(watched, "forgive_beats", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
         await vigil.step()
     await asyncio.wait_for(vigil.until_well(), 10)
 
