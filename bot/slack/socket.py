@@ -129,13 +129,13 @@ class Socket:
     def should_have_pushed(self, heard: Heard) -> None:
         """A socket can look connected and deliver nothing. A message that it missed shows that.
 
-        Slack does not say which node's socket it chose, so all are told when it was written.
+        Slack does not say which node's socket it chose, so all of them build a new one.
         """
 
         async def check() -> None:
             await asyncio.sleep(PUSH_PATIENCE)
-            if heard.key not in self._app.pushed:
-                await self._store.insist(Tx.notify, "missed", round(float(heard.ts) * 1000))
+            if float(heard.ts) > self._connected_at and heard.key not in self._app.pushed:
+                await self._store.insist(Tx.notify, "missed")
 
         self._supervisor.spawn(check())
 
@@ -146,10 +146,9 @@ class Socket:
             title = "Slack's events do not arrive"
             yield Failure(cause="socket", title=title, detail=detail, cure=cure), tx.now
 
-    def _doubt(self, missed_at_ms: int) -> None:
-        if missed_at_ms / 1000 > self._connected_at:
-            self._deaf = True
-            self._bell.ring()
+    def _doubt(self, _: int) -> None:
+        self._deaf = True
+        self._bell.ring()
 
     async def _step(self) -> float:
         if self._deaf:
