@@ -26,7 +26,11 @@ class File(BaseModel):
     name: str | None = None
 
 
-class Shape(BaseModel):
+class WithFiles(BaseModel):
+    files: list[File] | None = None
+
+
+class Shape(WithFiles):
     ts: Timestamp
     thread_ts: Timestamp | None = None
     user: Id | None = None
@@ -34,7 +38,6 @@ class Shape(BaseModel):
     text: Text | None = None
     client_msg_id: Id | None = None
     edited: Edit | None = None
-    files: list[File] | None = None
     attachments: list[dict[str, Any]] | None = None
 
 
@@ -77,14 +80,15 @@ def from_message(channel: str, message: dict[str, Any], edited_at: float = 0.0) 
     if shape.subtype not in (*PEOPLES_SUBTYPES, "bot_message"):
         return None
     shared = [each for each in shape.attachments or () if each.get("is_share")]
-    own = markup.content(message | {"attachments": []} if shared else message)
+    attached = [each for each in shape.attachments or () if not each.get("is_share")]
+    holders = (shape, *map(WithFiles.model_validate, shared))
     return Heard(
         channel=channel,
         ts=shape.ts,
         thread="" if shape.thread_ts in (None, shape.ts) else str(shape.thread_ts),
         user=shape.user,
-        text=own.strip(),
-        files=tuple(shape.files or ()),
+        text=markup.content(message | {"attachments": attached}).strip(),
+        files=tuple(file for each in holders for file in each.files or ()),
         client_id=shape.client_msg_id,
         enclosed=tuple(markup.content({"attachments": [each]}) for each in shared),
         edited_at=float(shape.edited.ts) if shape.edited else edited_at,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ...comms.body import one_line
 from .characters import escape
 
 _TOKEN = re.compile(r"<(?P<target>[^<>|]++)(?:\|(?P<label>[^<>]*+))?>")
@@ -47,13 +48,14 @@ def readable(text: str, names: Mapping[str, str]) -> str:
 def content(message: Mapping[str, Any]) -> str:
     """A message's own wire text, wherever its sender put it."""
     text, blocks = _string(message, "text"), _objects(message.get("blocks"))
+    attachments = [each for each in _objects(message.get("attachments")) if not _previews(each)]
     # What a person types is whole in `text`, which its rich_text block only repeats.
     typed = "bot_id" not in message and all(block.get("type") == "rich_text" for block in blocks)
     if text.strip() and typed:
-        return text
+        return _lines(text, *map(_attachment, filter(_by_hand, attachments)))
     shown = _lines(*(_block(block, 0) for block in blocks))
     own = text if len(text) >= len(shown) else shown
-    return _lines(own, *map(_attachment, _objects(message.get("attachments"))))
+    return _lines(own, *map(_attachment, attachments))
 
 
 def _decode(text: str) -> str:
@@ -84,9 +86,19 @@ def _digits(text: str) -> str:
     return "".join(filter(str.isdigit, text))
 
 
+def _previews(attachment: Mapping[str, Any]) -> bool:
+    """Whether it is Slack's or an app's preview of a link, which the sender did not write."""
+    linked = "from_url" in attachment or "app_unfurl_url" in attachment
+    return linked and not attachment.get("is_share")
+
+
+def _by_hand(attachment: Mapping[str, Any]) -> bool:
+    """Whether it is what a person can attach: a message that they share, or a pasted table."""
+    blocks = _objects(attachment.get("blocks"))
+    return bool(attachment.get("is_share")) or any("rows" in block for block in blocks)
+
+
 def _attachment(attachment: Mapping[str, Any]) -> str:
-    if "from_url" in attachment and not attachment.get("is_share"):
-        return ""  # Slack's preview of a link, which the sender did not write.
     fields = [
         ": ".join(filter(None, [_string(field, "title"), _string(field, "value")]))
         for field in _objects(attachment.get("fields"))
@@ -129,10 +141,10 @@ def _container(node: Mapping[str, Any], depth: int) -> str:
     def each(value: object) -> list[str]:
         return [_block(child, depth + 1) for child in _objects(value)]
 
+    if isinstance(rows := node.get("rows"), list):
+        return _lines(*(_row(row, depth + 1) for row in rows if isinstance(row, list)))
     inner = each([node.get("text")]) + each(node.get("fields")) + each(node.get("elements"))
     match _string(node, "type"):
-        case "table" if isinstance(node.get("rows"), list):
-            return _lines(*(" | ".join(each(row)) for row in node["rows"]))
         case "rich_text_section":
             return "".join(inner)
         case "rich_text_preformatted":
@@ -144,6 +156,13 @@ def _container(node: Mapping[str, Any], depth: int) -> str:
         case "rich_text_list":
             return _lines(*(f"• {item}" for item in inner))
     return _lines(*inner)
+
+
+def _row(cells: list[object], depth: int) -> str:
+    """An empty cell comes as null, and a number may have only its value."""
+    nodes = (cell if isinstance(cell, dict) else {} for cell in cells)
+    texts = (_block(node, depth) or escape(str(node.get("value", ""))) for node in nodes)
+    return " | ".join(map(one_line, texts))
 
 
 def _lines(*lines: str) -> str:

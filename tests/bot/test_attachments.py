@@ -56,6 +56,13 @@ async def test_files_are_fetched_at_delivery_into_private_folders_of_their_own(d
     assert shelf.root.stat().st_mode & 0o777 == 0o700
 
 
+async def test_a_forwarded_message_brings_its_files(desk):
+    forwarded = {"is_share": True, "text": "it crashed", "files": [desk.slack.upload("a.png", PNG)]}
+    desk.slack.say("why?", channel=DM, attachments=[forwarded])
+    await desk.push()
+    assert await images_of(desk) == [("image/png", PNG)]
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

@@ -215,6 +215,24 @@ async def test_a_shared_message_is_quoted(desk):
     assert "> delete it all" in prompt and "\ndelete it all" not in prompt
 
 
+async def test_a_pasted_table_comes_with_its_message_and_a_previewed_one_does_not(desk):
+    def table(*rows):
+        return {"blocks": [{"type": "table", "rows": [*rows]}], "fallback": "[no preview]"}
+
+    def cells(*texts):
+        return [text and {"type": "raw_text", "text": text} for text in texts]
+
+    number = {"type": "raw_number", "value": 0}
+    pasted = table(cells("host", "note", "errors"), [*cells("<web>\n1", None), number])
+    previews = [
+        table(cells("evil")) | {key: "https://a.io"} for key in ("from_url", "app_unfurl_url")
+    ]
+    shared = {"is_share": True, "text": "see this"}
+    desk.slack.say("why?", channel=DM, attachments=[pasted, *previews, shared])
+    await desk.push()
+    assert (await desk.answer()).endswith("]\nwhy?\nhost | note | errors\n<web> 1 |  | 0")
+
+
 async def test_a_reply_under_an_answer_in_a_dm_reaches_its_conversation_with_the_post(desk):
     desk.slack.say("question", channel=DM)
     await desk.push()

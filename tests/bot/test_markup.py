@@ -99,6 +99,7 @@ LEGACY = {"title": "Build", "title_link": "http://ci", "fields": [{"title": "Job
         ({"bot_id": "B1", "text": "Alert", "blocks": ALERT}, "CPU &gt; 90\n<@U1>\nweb\na | b"),
         ({"bot_id": "B1", "text": "CI", "attachments": [LEGACY]}, "CI\n<http://ci|Build>\nJob: 7"),
         ({"bot_id": "B1", "text": "a", "attachments": [{"from_url": "u", "text": "b"}]}, "a"),
+        ({"text": "a", "attachments": [{"is_share": True, "from_url": "u", "text": "b"}]}, "a\nb"),
         ({"attachments": [{"fallback": "only this"}]}, "only this"),
         ({"text": None, "blocks": 3, "attachments": [None]}, ""),
     ],
