@@ -25,7 +25,8 @@ _MARKDOWN_SIZE = 12_000
 _MESSAGE_SIZE = 13_000  # Of all blocks together.
 _LEAST_ROOM = 11_000  # The largest piece of Markdown, with its reopening, needs this much.
 _MAX_BLOCKS = 50
-_TEXT_SIZE = 3_000  # Of a section, and of a message's `text`.
+_TEXT_SIZE = 3_000  # Of a section, and of a message without blocks.
+_FALLBACK_SIZE = 4_000 // 3  # An edit's `text` takes 4,000 bytes, and a unit has up to three.
 _FOOTER_SIZE = 1_000
 _LABEL_SIZE = 75
 _BUTTONS_A_BLOCK = 25
@@ -130,7 +131,7 @@ def _bare_parts(body: Body) -> list[Content]:
 def _part(form: str, body: Body, content: list[Block]) -> Content:
     fallback = _mentions(body) + escape(body.text.strip())
     return {
-        "text": clip(fallback, _TEXT_SIZE),
+        "text": clip(fallback, _FALLBACK_SIZE),
         "blocks": _ping_blocks(body) + content + closing_blocks(body),
         "form": form,
         "body": _store(body),

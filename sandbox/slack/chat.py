@@ -44,7 +44,7 @@ def post_ephemeral(team: Team, args: Json) -> Json:
 def update(team: Team, args: Json) -> Json:
     """Blocks that are left out go. Metadata that is left out stays, and `{}` removes it."""
     channel, post = _own_post(team, args, refusal="cant_update_message")
-    if len(str(args.get("text", ""))) > TEXT_LIMIT:
+    if len(str(args.get("text", "")).encode()) > TEXT_LIMIT:  # Here Slack counts bytes.
         raise SlackError("msg_too_long")
     changes = {"blocks": None} | content_of(args)
     if args.get("metadata") == {}:

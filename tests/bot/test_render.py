@@ -47,7 +47,7 @@ def table(rows, columns, cell="r{}c{}"):
 
 def assert_within_limits(part):
     assert part["text"].strip()
-    assert units(part["text"]) <= 3_000
+    assert len(part["text"].encode()) <= 4_000 if part["blocks"] else units(part["text"]) <= 3_000
     assert units(markdown(part)) <= 12_000
     expanded = [t for t in MARKDOWN.parse(markdown(part)) if t.level == 0 and t.nesting >= 0]
     assert len(expanded) + len(part["blocks"]) - 1 <= 50
@@ -234,7 +234,6 @@ def test_a_very_long_text_is_a_lead_and_a_file():
     lead, file = render(Body(text, **EXTRAS))
     assert file == {"file": text}
     assert "attached" in markdown(lead)
-    assert "attached" in lead["text"]
     assert [b["type"] for b in lead["blocks"]] == ["section", "markdown", "context", "actions"]
     instead = "".join(map(shown, [lead, *plainer(file)]))
     assert re.findall(r"\d+", instead) == [str(n) for n in range(3_000)]

@@ -102,6 +102,13 @@ async def test_what_is_too_long_for_a_card_is_shown_whole_above_it(desk, thread)
     assert "line 0\n" in above[0] and "line 899\n" in above[-1] and "See above" in card
 
 
+async def test_a_long_card_in_japanese_loses_its_buttons_once_it_is_decided(desk, thread):
+    await asks(desk, Asked("id", "plan", "carry out a plan", "計画" * 1_000))
+    await says(desk, "yes", thread)
+    [card] = desk.replies(thread)
+    assert "計画" * 1_000 in card and "by you" in card and "Deny" not in card
+
+
 async def test_a_secret_is_masked_on_a_cards_buttons_too(desk, thread):
     question = Question("Which token?", [desk.slack.bot_token, "a new one"])
     await asks(desk, Asked("id", "question", "ask", questions=[question]))
