@@ -50,8 +50,11 @@ class Waiting:
         due_at = self.store.clock() + (given.seconds or given.deadline)
         terms = Terms(kind="time", note=given.note, due_at=due_at)
         if given.path:
-            if (path := self._watchable(conversation, given.path)).exists():
-                return f"{path} exists already."
+            try:
+                if (path := self._watchable(conversation, given.path)).exists():
+                    return f"{path} exists already."
+            except (OSError, ValueError, RuntimeError) as error:
+                raise ToolError(f"That path cannot be watched: {error}") from error
             terms = replace(terms, kind="path", path=str(path))
         elif given.pid:
             try:
@@ -75,10 +78,7 @@ class Waiting:
     def _watchable(self, conversation: Conversation, written: str) -> Path:
         """To look anywhere else, the agent would have had to ask."""
         folder = self.roster.folder(conversation)
-        try:
-            path = (folder / written).resolve()
-        except (OSError, ValueError, RuntimeError) as error:
-            raise ToolError(f"That is not a path: {error}") from error
+        path = (folder / written).resolve()
         allowed = (folder, Path(tempfile.gettempdir()), Path("/tmp"))
         if not any(path.is_relative_to(each.resolve()) for each in allowed):
             raise ToolError("The path must be in your working folder, or in the temporary folder.")

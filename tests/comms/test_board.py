@@ -240,6 +240,7 @@ async def test_people_add_reprioritise_and_cancel(desk):
         ("delegate", {"task": "a", "isolated": True}, "git repository"),
         ("wait_for", {"pid": 1, "seconds": 1}, "exactly one"),
         ("wait_for", {"path": "/etc/shadow"}, "working folder"),
+        ("wait_for", {"path": "x" * 300}, "too long"),
     ],
 )
 async def test_a_bad_call_says_what_to_do_and_changes_nothing(
