@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 from uuid import uuid4
@@ -86,10 +87,10 @@ class Call:
         if self._kind == "switch_mode":
             kind, title, language = "plan", "go ahead with its plan", ""
             shown = "\n\n".join(self._texts) or str(self._input.get("plan", self._title))
-        elif diffs := self._parts("diff"):
+        elif self._parts("diff"):
             title, language = f"edit {self._subject}", "diff"
             rule = f"Edit({self._paths[0]})" if len(self._paths) == 1 else None
-            shown = "\n".join(line for each in diffs for line in self._diff(each))
+            shown = "\n".join(self._diff())
         elif self._command:
             title, language = "run a command", "bash"
             shown = "\n".join([self._command, *(f"# {line}" for line in self._circumstances)])
@@ -162,11 +163,15 @@ class Call:
     def _name(self, path: Path) -> str:
         return str(path.relative_to(self._cwd) if path.is_relative_to(self._cwd) else path)
 
-    def _diff(self, change: Json) -> list[str]:
-        name = self._name((self._cwd / change["path"]).resolve())
-        old, new = ((change.get(key) or "").splitlines() for key in ("oldText", "newText"))
-        lines = [line.removesuffix("\n") for line in unified(old, new, name, name)]
-        return lines or [f"+++ {name}"]
+    def _diff(self) -> Iterator[str]:
+        """Codex gives none for a change that is too large, or for the file that a move removes."""
+        unshown = set(map(self._name, self._paths))
+        for change in self._parts("diff"):
+            unshown.discard(name := self._name((self._cwd / change["path"]).resolve()))
+            old, new = ((change.get(key) or "").splitlines() for key in ("oldText", "newText"))
+            lines = [line.removesuffix("\n") for line in unified(old, new, name, name)]
+            yield from lines or [f"+++ {name}"]
+        yield from (f"# Also changed or moved, with no diff given: {x}" for x in sorted(unshown))
 
 
 def _unquoted(word: str) -> str | None:

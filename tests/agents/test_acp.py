@@ -248,6 +248,13 @@ def test_what_is_decided_with_nobody_asked(tmp_path, mode, kind, paths, allowed)
     assert (ruling and ruling.allowed) == allowed
 
 
+def test_an_edit_names_the_files_that_its_diff_leaves_out(tmp_path):
+    change = {"type": "diff", "path": "new.py", "oldText": "a", "newText": "b"}
+    places = [{"path": "new.py"}, {"path": "old.py"}]
+    asked = call(tmp_path, kind="edit", content=[change], locations=places).asked()
+    assert asked.shown.endswith("-a\n+b\n# Also changed or moved, with no diff given: old.py")
+
+
 def test_a_command_is_shown_with_all_that_bears_on_it(tmp_path):
     def asked(**given):
         return call(tmp_path, kind="execute", rawInput={"command": "ls", **given}).asked()
