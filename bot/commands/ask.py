@@ -3,7 +3,9 @@
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -21,6 +23,7 @@ from ..verbs import VERBS, first_word, nearest
 LINES_A_SECTION = 12
 LINES_ALONE = 50  # Of a list that is the whole reply.
 LONGEST_DURATION = 366 * DAY
+WORDS_OF_DURATION = 6  # As in `1 day 2 hours 30 min`.
 ELSEWHERE = "elsewhere"  # In place of words that a shared channel must not see.
 
 
@@ -122,18 +125,21 @@ def listed(words: Iterable[str]) -> str:
 
 def sections(titled: Mapping[str, list[str]], most: int = LINES_A_SECTION) -> str:
     """Lists under their titles, each cut to what a phone shows. Empty ones are left out."""
-
     lists = (f"**{title}**\n{bullets(lines, most)}" for title, lines in titled.items() if lines)
     return paragraphs(*lists)
 
 
-def duration(text: str, example: str) -> float:
-    try:
-        if (length := parse_duration(text)) <= LONGEST_DURATION:
-            return length
-    except ValueError as error:
-        raise Unclear(f"{code(text)} is not a length of time. Try {code(example)}.") from error
-    raise Unclear(f"{code(text)} is too long: the most is {spoken(LONGEST_DURATION)}.")
+def duration(text: str, example: str) -> tuple[float, str]:
+    """The length of time that a text begins with, and the rest of it."""
+    for word in reversed([*islice(re.finditer(r"[^\s,:]+", text), WORDS_OF_DURATION)]):
+        # A bare number would be seconds, which is not what `2 months` or `30` means.
+        if not word[0][-1].isalpha():
+            continue
+        with suppress(ValueError):
+            if (length := parse_duration(text[: word.end()])) > LONGEST_DURATION:
+                raise Unclear(f"That is too long: the most is {spoken(LONGEST_DURATION)}.")
+            return length, text[word.end() :].lstrip(",:").strip()
+    raise Unclear(f"Say how long in minutes, hours, days or weeks, as in {example}.")
 
 
 def visible(tx: Tx, entry: Entry, seen_in: str | None) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from ...comms.body import Body, counted
-from ...comms.durations import DAY, spoken
+from ...comms.durations import spoken
 from ...comms.feed import headline
 from ...queue import facts, ledger, outages, outbox
 from ...queue.store import Tx
@@ -28,7 +28,7 @@ class Brief:
     daily_at: time | None
 
     def brief(self, tx: Tx, ask: Ask) -> Reply:
-        span = duration(ask.said.text, "!brief 12h") if ask.said.text else DAY
+        span, _ = duration(ask.said.text or "24h", "`!brief 12h`")
         found = self._compile(tx, span, ask.seen_in)
         text = sections(found) or f"Nothing happened in the last {spoken(span)}."
         return Reply(text, {"sections": found})

@@ -11,12 +11,12 @@ from ...queue.store import Tx
 from ...queue.watched import Silence
 from ..slack import markup
 from ..slack.team import Team
+from ..verbs import first_word
 from .ask import Ask, Reply, Unclear, duration
 
 LONGEST_PATTERN = 255
 _GROUP = re.compile("S[A-Z0-9]{6,}")
-_LENGTH = r"(?:\d[\w.]*+(?: (?:sec|min|hour|hr|day)\w*+)?\s*+){1,3}"
-_SILENCE = re.compile(rf"(off\b|{_LENGTH})\s*(.*)", re.IGNORECASE | re.DOTALL)
+_SILENCES = "`!silence 2h` or `!silence 30m Disk*`; or say `!silence off`"
 
 
 @dataclass(frozen=True)
@@ -52,21 +52,15 @@ class OnCall:
 
     def silence(self, tx: Tx, ask: Ask) -> Reply:
         text = self.team.readable(ask.said.text)
-        if not (given := _SILENCE.fullmatch(text)):
-            raise Unclear(
-                "Say how long, as in `!silence 2h` or `!silence 30m Disk*`, or `!silence off`."
-            )
-        pattern = given[2].strip("`")
-        if given[1].lower() == "off":
-            ended = [each for each in watched.in_force(tx) if pattern in ("", each.pattern)]
-            for each in ended:
-                watched.put_silence(tx, Silence(each.pattern, tx.now, each.author))
-            return Reply(f"Ended {counted(len(ended), 'silence')}.", {"ended": len(ended)})
+        word, rest = first_word(text)
+        if word == "off":
+            return _end_silences(tx, rest.strip("`"))
+        length, rest = duration(rest if word == "for" else text, _SILENCES)
+        pattern = rest.strip("`")
         jobs = {each.name for each in watched.all_beats(tx)}
         if len(pattern) > LONGEST_PATTERN or (" " in pattern and pattern not in jobs):
             name = code(clipped(pattern, LONGEST_PATTERN))
             raise Unclear(f"{name} is not the name of an alert, a job, an agent or a cause.")
-        length = duration(given[1], "!silence 2h")
         author = self.team.name(ask.said.author)
         watched.put_silence(tx, Silence(pattern or "*", tx.now + length, author))
         what = code(pattern) if pattern else "anything"
@@ -89,3 +83,10 @@ class OnCall:
         if len(found) != 1 or found == [self.team.bot]:
             raise Unclear("Name one person or group, as in `!oncall @name`.")
         return found[0]
+
+
+def _end_silences(tx: Tx, pattern: str) -> Reply:
+    ended = [each for each in watched.in_force(tx) if pattern in ("", each.pattern)]
+    for each in ended:
+        watched.put_silence(tx, Silence(each.pattern, tx.now, each.author))
+    return Reply(f"Ended {counted(len(ended), 'silence')}.", {"ended": len(ended)})
