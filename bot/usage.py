@@ -1,4 +1,4 @@
-"""How `--help` groups the CLI's verbs, and the examples that it gives."""
+"""How help groups the verbs, and the examples that the CLI gives."""
 
 from typing import Any
 

@@ -64,18 +64,19 @@ VERBS: Mapping[str, Verb] = {
     "help": Verb("How to talk to the bot", bare=True),
 }
 
+SLIP, SURE_SLIP = 0.75, 0.85  # How like a verb a word is, as difflib measures it.
 _TARGET = re.compile(r"all|[cdegmpotw]\d+")
 
 
 def first_word(text: str) -> tuple[str, str]:
-    """The first word in lower case, and the rest."""
+    """The first word, in lower case and without a comma or colon after it, and the rest."""
     word, rest = [*text.split(maxsplit=1), "", ""][:2]
-    return word.lower(), rest.strip()
+    return word.lower().rstrip(",:") or word, rest.strip()
 
 
-def nearest(word: str) -> str | None:
+def nearest(word: str, likeness: float = SLIP) -> str | None:
     """The verb that a word is, or is a slip for."""
-    return next(iter(get_close_matches(word, VERBS, n=1, cutoff=0.75)), None)
+    return next(iter(get_close_matches(word, VERBS, n=1, cutoff=likeness)), None)
 
 
 def from_slash(command: str, text: str, names: Mapping[str, str]) -> tuple[str, str]:
@@ -99,11 +100,12 @@ def from_message(
         return (verb, argument) if targeted or (VERBS[verb].bare and not rest) else None
     slash = f"/{word[1:]}"
     verb, argument = from_slash(slash, rest, names)
-    if addressed and word.startswith("!") and not rest and nearest(verb):
-        return verb, argument  # Even misspelt: "!stpo" is not for the agent.
+    text_follows = argument and not _TARGET.fullmatch(argument)
+    # Even misspelt, "!stpo" is not for the agent. But "!make test" is no slip for `wake`.
+    if addressed and word.startswith("!") and nearest(verb, SURE_SLIP if text_follows else SLIP):
+        return verb, argument
     if verb not in VERBS or (argument and not VERBS[verb].usage):
         return None
     # "/new returns a 500" is about the user's product, and "!new release" may be for anyone.
-    prose = "TEXT" in VERBS[verb].usage and argument and not _TARGET.fullmatch(argument)
-    surely_ours = word in names or (addressed and word.startswith("!"))
-    return (verb, argument) if surely_ours or not prose else None
+    prose = text_follows and "TEXT" in VERBS[verb].usage
+    return (verb, argument) if word in names or not prose else None

@@ -108,7 +108,11 @@ def named_conversation(tx: Tx, argument: str) -> tuple[Conversation | None, str]
         return None, argument
     if conversation := conversations.find(tx, int(word[1:])):
         return conversation, rest
-    raise Unclear(f"There is no conversation {code(word)}. `status` lists the busy ones.")
+    raise no_conversation(word)
+
+
+def no_conversation(name: str) -> Unclear:
+    return Unclear(f"There is no conversation {code(name)}. `status` and `brief` list them.")
 
 
 def refuse_by_hand(

@@ -1,14 +1,12 @@
 """The bot's side of `wakeline attach`, and Take over."""
 
-import re
-
 from pydantic import BaseModel, Field
 
 from ...comms.body import code, literal
 from ...queue import conversations, desks, ledger
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
-from .ask import Ask, Reply, Unclear
+from .ask import Ask, Reply, Unclear, named_conversation, no_conversation
 
 
 class Attach(BaseModel):
@@ -65,9 +63,8 @@ def _openable(tx: Tx, asked: Attach) -> Conversation:
     return conversation
 
 
-def _named(tx: Tx, word: str) -> Conversation | None:
-    if not word:
-        return None
-    if re.fullmatch(r"c\d{1,9}", word) and (found := conversations.find(tx, int(word[1:]))):
-        return found
-    raise Unclear(f"There is no conversation {code(word)}. `!why` in its thread gives its name.")
+def _named(tx: Tx, text: str) -> Conversation | None:
+    named, rest = named_conversation(tx, text)
+    if rest:
+        raise no_conversation(text)
+    return named

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, permutations
 from typing import get_args
 
 from ...comms import board, workers
@@ -43,8 +43,9 @@ class Board:
         word, rest = first_word(ask.said.text)
         if word == "add":
             return self._add(tx, ask, rest)
-        if re.fullmatch(r"t\d{1,9}", word):
-            return self._change(tx, word, rest.lower(), ask.said.author)
+        for ref, to in permutations([word, rest.lower()]):  # `t3 cancel`, or `cancel t3`.
+            if re.fullmatch(r"t\d{1,9}", ref):
+                return self._change(tx, ref, to, ask.said.author)
         named, rest = named_conversation(tx, ask.said.text)
         if rest:
             raise Unclear(
@@ -118,7 +119,7 @@ class Board:
         priority, text = (word, rest) if word in PRIORITIES else ("normal", text)
         if not (title := one_line(self.router.readable(text))) or len(title) > 300:
             raise Unclear(
-                "Give it in 300 characters at most, as in `!tasks add high fix the build`."
+                "Say what to do, in 300 characters at most, as in `!tasks add high fix the build`."
             )
         owner = named or self.router.conversation(tx, ask, title)
         refuse_by_hand(owner, "it has no board, so write to it instead")
@@ -153,5 +154,5 @@ class Board:
         if task.status == "open":
             board.restart(tx, owner, paused=False)
         board.touched(tx, task.board)
-        text = f"{task.ref} is {task.status}, {task.priority}, for {owner.ref}."
+        text = f"{task.ref} is {task.status} ({task.priority} priority, for {owner.ref})."
         return Reply(text, {"task": task.ref})

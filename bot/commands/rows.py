@@ -88,7 +88,7 @@ def _waiting(tx: Tx, ask: Ask) -> tuple[str, Message | Post]:
     if not (named := re.fullmatch(r"([mp])(\d{1,9})", ask.said.text.lower())):
         raise Unclear(
             f"Name one message or post from `queue`, as in `{ask.verb} m12`. "
-            "`wake` and `stop` act on whole conversations, and `tasks` on tasks."
+            "For a conversation, use `wake` or `stop`; a task, `tasks`; a schedule, `unschedule`."
         )
     ref = f"{named[1]}{int(named[2])}"
     row = (inbox.by_id if named[1] == "m" else outbox.find)(tx, int(named[2]))

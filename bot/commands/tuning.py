@@ -31,8 +31,7 @@ class Tuning:
         chosen = conversation.mode
         ceiling = modes.effective(conversation.ceiling, agent.permission_mode)
         if wanted:
-            chosen = modes.CHOICES.get(re.sub(r"^accept\W?edits$", "accept-edits", wanted.lower()))
-            if chosen is None:
+            if not (chosen := mode_named(wanted)):
                 raise Unclear(f"{code(wanted)} is not a mode. Use one of {listed(modes.CHOICES)}.")
             if not modes.within(chosen, ceiling):
                 raise Unclear(
@@ -123,6 +122,14 @@ class Tuning:
         if conversation is None or not (offer := self.fleet.offer(conversation)):
             raise Unclear(f"Say that in a conversation's thread, or name one: `!{ask.verb} c12 …`.")
         return conversation, offer, rest
+
+
+def mode_named(typed: str) -> str | None:
+    """By our name for it or by Claude Code's, however that is spaced or capitalised."""
+    squeezed = re.sub(r"[\W_]", "", typed.lower())
+    return next(
+        (mode for name, mode in modes.CHOICES.items() if squeezed in (name, mode.lower())), None
+    )
 
 
 def _totals(rows: Iterable[Spent], name: Callable[[Spent], str]) -> list[str]:

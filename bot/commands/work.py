@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ...comms import board, control, deciding, owing
-from ...comms.body import code, counted
+from ...comms.body import code, counted, paragraphs
 from ...comms.control import Scope
 from ...comms.outages.tracking import Outages
 from ...queue import conversations, inbox
@@ -11,8 +11,18 @@ from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ..routing import Router
 from ..settings import SlackSettings
-from ..verbs import VERBS, first_word
-from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand
+from ..usage import GROUPS
+from ..verbs import VERBS, first_word, nearest
+from .ask import (
+    LINES_ALONE,
+    Ask,
+    Reply,
+    Unclear,
+    listed,
+    named_conversation,
+    refuse_by_hand,
+    sections,
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,8 @@ class Work:
         return Reply(f"Starting afresh. {then}", {"ended": old.ref if old else None})
 
     def help(self, tx: Tx, ask: Ask) -> Reply:
+        if verb := nearest(first_word(ask.said.text)[0].lstrip("!/")):
+            return Reply(_explained(verb), {"verbs": [verb]})
         agents, slack = self.router.agents, self.slack
         talking = (
             "Mention me in a channel or write to me directly, and I pass it to the agent. "
@@ -84,23 +96,22 @@ class Work:
         )
         if len(agents) > 1:
             talking += f" Begin with `{agents[1]}:` to pick an agent: {listed(agents)}."
-        verbs = [
-            f"- {code(f'{name} {verb.usage}')}: {verb.summary}" for name, verb in VERBS.items()
-        ]
+        groups = {
+            title: [_explained(name) for name in names if name in VERBS]
+            for title, names in GROUPS.items()
+        }
         typing = (
-            f"Type them as `{slack.command} stop`, or in a thread as `!stop`. "
+            f"Type a verb as `{slack.command} stop`, or in a thread as `!stop`. "
             f"`{slack.status_command}` and `{slack.wake_command}` are short cuts. "
             "`c12` stands for a conversation that `status` lists; `m12` and `p5` are in `queue`."
         )
-        text = "\n\n".join([talking, "\n".join(verbs), typing])
+        text = paragraphs(talking, typing, sections(groups, LINES_ALONE))
         return Reply(text, {"agents": agents, "verbs": list(VERBS)})
 
     def _target(self, tx: Tx, argument: str) -> tuple[Scope, str]:
         """The agent or conversation that an argument begins with, and the rest of it."""
         word, rest = first_word(argument)
-        if (name := word.removesuffix(":")) in self.router.agents:
-            return name, rest
-        return named_conversation(tx, argument)
+        return (word, rest) if word in self.router.agents else named_conversation(tx, argument)
 
     def _pass_on(self, tx: Tx, ask: Ask, to: Scope, text: str) -> str:
         agent, text = (to, text) if isinstance(to, str) else self.router.named(text)
@@ -108,6 +119,10 @@ class Work:
         arrival = replace(ask.at(current) if current else ask.said, text=text)
         conversation = self.router.send(tx, arrival, current, agent)
         return f"Passed to {code(conversation.agent)} ({conversation.ref}), to answer in Slack."
+
+
+def _explained(verb: str) -> str:
+    return f"{code(f'{verb} {VERBS[verb].usage}')}: {VERBS[verb].summary}"
 
 
 def _meant(busy: list[Conversation], ask: Ask) -> list[Conversation]:

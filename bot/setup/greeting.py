@@ -23,9 +23,9 @@ PROMPT = (
 Condition = Callable[[Path], bool]  # Of the bot that runs on that settings file.
 
 
-def first_answer(file: Path, tokens: Mapping[str, str], slack: Slack, member: str) -> str:
+def first_answer(file: Path, secrets: Mapping[str, str], slack: Slack, member: str) -> str:
     earlier = {post["ts"] for post in slack.said_to(member)}
-    with _running(file, tokens) as wait_until:
+    with _running(file, secrets) as wait_until:
         wait_until(_connected, "the bot did not reach Slack")
         _command(file, "wake", PROMPT)
         wait_until(_at_rest, "no answer came")
@@ -37,7 +37,7 @@ def first_answer(file: Path, tokens: Mapping[str, str], slack: Slack, member: st
 
 
 @contextmanager
-def _running(file: Path, tokens: Mapping[str, str]) -> Iterator[Callable[[Condition, str], None]]:
+def _running(file: Path, secrets: Mapping[str, str]) -> Iterator[Callable[[Condition, str], None]]:
     """Gives a way to wait on the bot, which raises UserError if that stops or takes too long."""
     deadline = time.monotonic() + PATIENCE
 
@@ -52,7 +52,7 @@ def _running(file: Path, tokens: Mapping[str, str]) -> Iterator[Callable[[Condit
                 raise UserError(f"{otherwise} in {PATIENCE:g} s: {cure}")
             time.sleep(0.2)
 
-    command, env = [*WAKELINE, "run", "--config", str(file)], {**os.environ, **tokens}
+    command, env = [*WAKELINE, "run", "--config", str(file)], {**os.environ, **secrets}
     with (
         TemporaryFile() as log,
         subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as bot,

@@ -14,6 +14,7 @@ from ...agents.presets import PRESETS
 from ...comms.modes import CHOICES
 from ...comms.posting import CallFailed
 from .. import client, paths, secrets
+from ..commands.tuning import mode_named
 from ..paths import UserError
 from ..terminal import say, working
 from . import doctor, draft, greeting, manifest
@@ -40,7 +41,7 @@ type DM."""
 MODES = """\
 How much may an agent do unasked? For the rest, it asks you in Slack.
   ask           read
-  accept-edits  read, and edit files in its folder
+  accept-edits  read, and edit, move or delete files in its folder
   plan          read, and propose a plan"""
 
 
@@ -198,7 +199,8 @@ class Guide:
         return self._dialog.ask("Agents", accept, given=given, default="claude", lead=lead)
 
     def _prove(self, member: str) -> None:
-        given = self._given | self._tokens
+        # The tokens are to come from the file, as they will under a service.
+        given = {name: each for name, each in self._given.items() if name not in self._tokens}
         while not doctor.healthy(asyncio.run(doctor.report(self._file, given))):
             if not self._dialog.agrees("\nMend that now. Check again?", default=True):
                 again = paths.command("doctor", self._file)
@@ -209,6 +211,6 @@ class Guide:
 
 
 def _mode(typed: str) -> str:
-    if mode := CHOICES.get(typed.lower(), typed if typed in CHOICES.values() else None):
+    if mode := mode_named(typed):
         return mode
     raise UserError(f"{typed} is not a mode: choose from {', '.join(CHOICES)}")

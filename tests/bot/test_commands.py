@@ -5,7 +5,7 @@ from wakeline.bot import verbs
 from wakeline.bot.client import for_terminal
 from wakeline.comms import workers
 from wakeline.comms.planning import Deliver, Recover, Sleep
-from wakeline.queue import conversations
+from wakeline.queue import conversations, outages
 from wakeline.sandbox.slack import DM, GENERAL
 
 NAMES = {"/agentstatus": "status", "/wake": "wake", "/wakeline": ""}
@@ -34,6 +34,11 @@ NAMES = {"/agentstatus": "status", "/wake": "wake", "/wakeline": ""}
         ("/etc/hosts is wrong", None),
         ("!important", None),
         ("!stpo", ("stpo", "")),
+        ("!stpo c1", ("stpo", "c1")),
+        ("!shedule in 2h deploy", ("shedule", "in 2h deploy")),
+        ("!status please", ("status", "please")),
+        ("!make test", None),
+        ("Status: all green", None),
         ("", None),
     ],
 )
@@ -148,9 +153,34 @@ async def test_wake_skips_the_backoff_and_revives_what_is_parked(desk):
     assert await desk.command("wake", channel=DM) == "Nothing is waiting to be retried."
 
 
+async def test_the_wake_command_probes_an_open_outage_and_says_so(desk):
+    failure = desk.bot.outages.failure("main", Trouble("login", "expired", "Log in."))
+    await desk.run(desk.bot.outages.fail, failure)
+    [outage] = await desk.run(outages.failing)
+    await desk.run(lambda tx: outages.change(tx, outage, next_try_at=tx.now + 3600))
+    await desk.bot.socket.start()
+    await desk.slack.until(lambda: desk.slack.connected)
+    reply = await desk.slack.command("/wake")
+    await desk.bot.socket.close()
+    assert reply["text"] == "Checking on 1 outage now."
+    assert await desk.run(lambda tx: outages.failing(tx)[0].next_try_at <= tx.now)
+
+
+async def test_help_lists_every_verb_or_explains_one(desk):
+    listing = await desk.command("help", channel=DM)
+    assert [name for name, verb in verbs.VERBS.items() if verb.summary not in listing] == []
+    assert await desk.command("!help unschedule", channel=DM) == "`unschedule w3`: End a schedule"
+
+
+async def test_a_task_is_read_as_people_write_it(desk):
+    assert "high priority" in await desk.command("!tasks add High: mend it", channel=DM)
+    assert "t1 is cancelled" in await desk.command("!tasks cancel t1", channel=DM)
+    assert "needs a git repository" in await desk.command("!delegate isolated: it", channel=DM)
+
+
 async def test_wake_with_text_is_a_message_for_the_conversation_it_names(desk):
     thread = desk.mention("first")["ts"]
-    await desk.command("!wake c1 keep going", channel=DM)
+    await desk.command("!wake c1: keep going", channel=DM)
     message = (await desk.messages())[-1]
     assert (message.text, message.conversation_id, message.thread) == ("keep going", 1, thread)
 
