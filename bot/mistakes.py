@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterator
 from tomllib import TOMLDecodeError
 from types import UnionType
@@ -17,8 +18,11 @@ def in_syntax(error: TOMLDecodeError, text: str) -> str:
     """The line's key is named and its value is not, because that may be a secret."""
     if "twice" in str(error) or "overwrite" in str(error):
         return f"{error}: it is set earlier in the file, so keep one"
-    lines, place = text.rstrip().split("\n"), re.search(r"line (\d+)", str(error))
+    lines, place = text.rstrip().split("\n"), re.search(r"line (\d+), column (\d+)", str(error))
     line = lines[min(int(place[1]), len(lines)) - 1] if place else lines[-1]
+    if place and not (there := line[int(place[2]) - 1 :][:1]).isascii():  # As from a pasted page.
+        name = unicodedata.name(there, "special character").lower()
+        return f"{error}: there is a {name}, so type that again with plain quotes and spaces"
     if key := re.match(r"\s*([\w.-]+)\s*=", line):
         cure = 'put text in plain quotes, as in "5m" or "#oncall", and true and false in lower case'
         return f"{key[1]}: {error}: {cure}"

@@ -48,6 +48,9 @@ class Ask:
         """The shared channel that will see the reply, and must not see what was said elsewhere."""
         return self.said.channel if self.shared else None
 
+    def needs_conversation(self) -> "Unclear":
+        return Unclear(f"Say that in a conversation's thread, or name one: `!{self.verb} c12`.")
+
     def may_show(self, channel: str) -> bool:
         """Whether the reply may quote what was said in that channel."""
         return self.seen_in in (None, channel)

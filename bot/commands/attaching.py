@@ -37,7 +37,7 @@ def attach(tx: Tx, asked: Attach) -> Reply:
 
 def takeover(tx: Tx, ask: Ask) -> Reply:
     if not (conversation := _named(tx, ask.said.text) or ask.here):
-        raise Unclear("Say which: `takeover c12`. `status` lists what is attached.")
+        raise ask.needs_conversation()
     if not (held := desks.attached_to(tx, conversation.id)):
         return Reply(f"{conversation.ref} is not open in a terminal.")
     desks.change(tx, held, recalled=True)

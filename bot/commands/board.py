@@ -100,7 +100,7 @@ class Board:
         named, rest = named_conversation(tx, ask.said.text)
         refuse_by_hand(conversation := named or ask.here)
         if rest or not (conversation and self.router.fleet.offer(conversation)):
-            raise Unclear("Say that in a conversation's thread, or name one: `isolate c12`.")
+            raise ask.needs_conversation()
         if conversation.branch:
             return Reply(f"{conversation.ref} already works on {code(conversation.branch)}.")
         self._needs_git(conversation.agent, conversation.node)

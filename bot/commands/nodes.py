@@ -53,7 +53,7 @@ class Nodes:
         if not self.fleet.shared:
             raise Unclear(ALONE)
         if not (old := named or ask.here):
-            raise Unclear("Say that in a conversation's thread, or name one: `!move c12`.")
+            raise ask.needs_conversation()
         if old.ended_at:
             raise Unclear(f"{old.ref} has ended, or has been moved already.")
         if old.worker or old.desk:

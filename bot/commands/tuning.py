@@ -73,7 +73,7 @@ class Tuning:
         week, cap = spend.since(tx, spend.day(tx.now - 6 * DAY)), self.cap.today(tx)
         today, spent = [row for row in week if row.day == spend.day(tx.now)], spend.today(tx)
         lead = f"Today: {dollars(spent)}{'' if cap is None else f' of {dollars(cap)}'}."
-        if ask.here:
+        if ask.here and not ask.anywhere:
             in_all = spend.in_conversation(tx, ask.here.id)
             lead += f" This conversation, in all: {dollars(in_all)}."
         lists = {
@@ -120,7 +120,7 @@ class Tuning:
             conversation = conversations.going_on(tx, conversation)  # After `new`: for the next.
             self.fleet.admit(conversation, [ask.said.author])
         if conversation is None or not (offer := self.fleet.offer(conversation)):
-            raise Unclear(f"Say that in a conversation's thread, or name one: `!{ask.verb} c12 …`.")
+            raise ask.needs_conversation()
         return conversation, offer, rest
 
 

@@ -72,7 +72,7 @@ class Work:
     def new(self, tx: Tx, ask: Ask) -> Reply:
         named, text = named_conversation(tx, ask.said.text)
         if not (old := named or ask.here) and not text:
-            raise Unclear("There is no conversation here. Say `!new` in its thread, or `new c12`.")
+            raise ask.needs_conversation()
         refuse_by_hand(old)
         if old:
             conversations.change(tx, old.id, ended_at=tx.now)

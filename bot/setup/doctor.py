@@ -1,7 +1,7 @@
 """`wakeline doctor`: run the checks, and leave out those that an earlier failure explains."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -67,10 +67,11 @@ def plan(settings: Settings) -> list[tuple[str, Check, tuple[str, ...]]]:
 async def report(file: Path, given: dict[str, str], *, show: bool = True) -> list[Finding]:
     """`given` is the secrets that came in the environment."""
     findings = []
-    async for finding in _examine(file, given):
-        findings.append(finding)
-        if show:
-            finding.show()
+    async with aclosing(_examine(file, given)) as examination:  # Showing fails into `| head`.
+        async for finding in examination:
+            findings.append(finding)
+            if show:
+                finding.show()
     return findings
 
 
@@ -78,7 +79,7 @@ def healthy(findings: list[Finding]) -> bool:
     return all(each.state == "ok" for each in findings)
 
 
-async def _examine(file: Path, given: dict[str, str]) -> AsyncIterator[Finding]:
+async def _examine(file: Path, given: dict[str, str]) -> AsyncGenerator[Finding, None]:
     try:
         settings = load(paths.settings_file(file))
     except UserError as error:
