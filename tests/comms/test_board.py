@@ -389,6 +389,7 @@ async def test_waits_end_with_their_file_their_process_their_time_or_their_deadl
         ("tomorrow 12:30pm do it", "2027-03-27 11:30"),
         ("today 9am do it", "has passed"),
         ("9 do it", "Say when"),
+        ("9999-12-31 23:59 Pacific/Midway do it", "Say when"),
         ("9:00 asia/tokyo do it", "2027-03-27 00:00"),
         ("9:00 PST do it", "not a time zone"),
         ("9:00 on Monday do it", "`on Monday` is part of the time"),
