@@ -32,7 +32,9 @@ UNFINISHED = SOURCES["cancelled"]
 Cue = Literal["cue", "schedule", "errand", "wake", "report", "waited", "nudge"]
 QUIET: tuple[Cue, ...] = ("errand", "wake", "report", "waited", "nudge")
 # These reach no agent, and are kept so that a second copy is known.
-Noted = Literal["verdict", "command", "refused", "barred", "deleted", "stopped", "looping", "aside"]
+Noted = Literal[
+    "verdict", "command", "refused", "barred", "deleted", "stopped", "looping", "aside", "failed"
+]
 Kind = Literal["person", "bot", "compact", Cue, Noted]
 FOR_AGENT: tuple[Kind, ...] = ("person", "bot", "compact", *get_args(Cue))
 SAID: tuple[Kind, ...] = ("person", "verdict", "schedule")  # A person has had a say.
@@ -50,6 +52,7 @@ _RECEIVED: Mapping[Kind, str] = {
     "command": "carried out as a command",
     "deleted": "deleted before it arrived",
     "aside": "addressed to someone else, so the bot keeps out of the thread until it is named",
+    "failed": "dropped, and its author told: it met a fault in wakeline, which the log shows",
 }
 
 

@@ -1,5 +1,6 @@
 """Catch-up: fetch what Slack never pushed, through the same intake as what it did."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from ...comms.outages import vigil
 from ...comms.posting import CallFailed
 from ...queue import cursors, facts, ledger
 from ...queue.cursors import Cursor
-from ...queue.store import Store, Tx
+from ...queue.store import Store, StoreError, Tx
 from ..settings import SlackSettings
 from . import events
 from .events import Heard
@@ -97,25 +98,37 @@ class CatchUp:
             log.warning("catch-up cannot read %s %s: %s", cursor.channel, cursor.thread, failure)
             await self._store.run(cursors.skipped, cursor, for_good=not failure.transient)
             return
-        for heard in await self._store.run(self._take, cursor, found):
-            log.info("catch-up found %s", heard.key)
-            self.on_found(heard)
+        since = cursor.read_through - OVERLAP
+        found.sort(key=lambda each: float(each["ts"]))
+        unread = (_checked(cursor.channel, each) for each in found if float(each["ts"]) > since)
+        ours = [heard for heard in unread if heard and self._intake.concerns_us(heard)]
+        # All at once, so that a `stop` is stored before what it stops can be delivered.
+        await asyncio.gather(*map(self._take, ours))
+        await self._store.run(self._move_on, cursor, found)
 
-    def _take(self, tx: Tx, cursor: Cursor, found: list[dict[str, Any]]) -> list[Heard]:
-        """Store a completed scan and move its cursor, as one. Returns what was new."""
-        new, since = [], cursor.read_through - OVERLAP
-        for message in sorted(found, key=lambda each: float(each["ts"])):
-            if not cursor.thread and (latest := float(message.get("latest_reply", 0))) > since:
-                cursors.watch(tx, cursor.channel, message["ts"], latest=latest, ours=False)
-            heard = _checked(cursor.channel, message) if float(message["ts"]) > since else None
-            if not (heard and self._intake.concerns_us(heard)):
-                continue
-            if self._intake.hear(tx, heard) == "stored":
-                ledger.housekeeping(tx, "Catch-up found a message that Slack had not pushed")
-                new.append(heard)
-        newest = max((float(each["ts"]) for each in found), default=0.0)
-        cursors.scanned(tx, cursor, through=max(self._team.listed_at, cursor.latest), newest=newest)
+    async def _take(self, heard: Heard) -> None:
+        try:
+            if await self._store.run(self._is_new, heard):
+                log.info("catch-up found %s", heard.key)
+                self.on_found(heard)
+        except StoreError:
+            raise
+        except Exception:  # Or this one message would end every pass from now on.
+            log.exception("cannot handle %s", heard.key)
+            await self._store.run(self._intake.give_up, heard)
+
+    def _is_new(self, tx: Tx, heard: Heard) -> bool:
+        if new := self._intake.hear(tx, heard) == "stored":
+            ledger.housekeeping(tx, "Catch-up found a message that Slack had not pushed")
         return new
+
+    def _move_on(self, tx: Tx, cursor: Cursor, found: list[dict[str, Any]]) -> None:
+        """Only once all that a scan found is stored."""
+        for parent in [] if cursor.thread else found:
+            if (latest := float(parent.get("latest_reply", 0))) > cursor.read_through - OVERLAP:
+                cursors.watch(tx, cursor.channel, parent["ts"], latest=latest, ours=False)
+        newest = float(found[-1]["ts"]) if found else 0.0
+        cursors.scanned(tx, cursor, through=max(self._team.listed_at, cursor.latest), newest=newest)
 
 
 def _checked(channel: str, message: dict[str, Any]) -> Heard | None:

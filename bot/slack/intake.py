@@ -25,6 +25,10 @@ Outcome = Literal["stored", "known", "ignored", "refused"]
 Audience = Literal["bot", "someone else", "nobody"]
 
 OVERTAKEN_AFTER = 1.0  # A message that comes later than this may come after its `stop`.
+FAULT = (
+    "I could not act on that, through a fault in wakeline, so nothing was done. Try it in other "
+    "words. The bot's log has the details."
+)
 
 _TO_SOMEONE = re.compile(r"(?:(?:hey|hi|cc|fyi|thanks)\W+)?<(?:@|!subteam\^)", re.IGNORECASE)
 
@@ -76,6 +80,13 @@ class Intake:
             return "ignored"
         inbox.add(tx, _without_words(arrival, "refused"))
         return "refused"
+
+    def give_up(self, tx: Tx, heard: Heard) -> None:
+        """On a message that makes `hear` fail."""
+        arrival = self._arrival(heard)
+        if self.team.allows(heard.user) and not inbox.find(tx, arrival.key, arrival.second_key):
+            inbox.add(tx, replace(arrival, kind="failed"))
+            self.replies.post(tx, Reply(FAULT), arrival.channel, arrival.thread)
 
     def _from_allowed(
         self, tx: Tx, heard: Heard, arrival: Arrival, place: routing.Place, named: bool

@@ -165,3 +165,14 @@ async def test_what_was_refused_does_not_run_once_its_author_is_allowed(desk):
     desk.bot.settings.slack.allow.append(STRANGER)
     await desk.bot.catch_up.step()
     assert await desk.texts() == []
+
+
+async def test_a_message_that_trips_a_fault_is_told_of_once_and_holds_up_no_other(desk):
+    desk.bot.commands.handlers["spend"] = lambda tx, ask: 1 / 0
+    for text in ("before", "!spend", "after"):
+        desk.slack.say(text, channel=DM)
+    for _ in range(2):
+        await desk.bot.catch_up.step()
+    await desk.post()
+    [note] = desk.said(DM)
+    assert "nothing was done" in note and await desk.texts("queued") == ["before", "after"]
