@@ -42,8 +42,9 @@ def card(decision: Decision, agent: str, pings: tuple[str, ...]) -> Body:
     if decision.state != "open":
         waiting = " Passing it on…" if decision.state == "decided" else ""
         return Body(paragraphs(asked, decision.outcome + waiting), decision.ref, pings)
-    hint = "Or reply here." if decision.questions else "Or reply “yes”, or say why not."
-    footer = f"{covers(decision)} {hint} {decision.ref}".strip()
+    hints = {0: "Or reply “yes”, or say why not.", 1: "Or reply here."}
+    hint = hints.get(len(decision.questions), "Or reply to them all in your own words.")
+    footer = " ".join(filter(None, [hint, covers(decision), decision.ref]))
     return Body(paragraphs(asked, decision.remark), footer, pings, buttons(decision))
 
 
@@ -85,7 +86,9 @@ def told(decision: Decision) -> str:
             f"You asked: {question['text']}\nThe answer: {answer}" for question, answer in pairs
         ]
         return "\n\n".join([*answers, "Go on from there."])
-    asked = "asked your question" if decision.questions else f"asked to {decision.title}"
+    if decision.questions:
+        return f"You asked a question. {denial(decision)}"
+    asked = f"asked to {decision.title}"
     if not decision.allowed:
         return f"You {asked}. It has not been done. {denial(decision)}"
     if decision.kind != "permission":
@@ -97,6 +100,8 @@ def told(decision: Decision) -> str:
 
 
 def denial(decision: Decision) -> str:
+    if decision.reason and decision.questions:
+        return f"The person picked no options, and replied: {decision.reason}"
     if decision.reason:
         return f"The person did not approve that. They said: {decision.reason}"
     return "The person denied that. Do not try it again, or another way round, unless they ask."

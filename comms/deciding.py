@@ -104,7 +104,7 @@ def decide(tx: Tx, decision: Decision, answer: Answer, who: str) -> None:
     if decision.task:
         board.answered(tx, conversation.id, decision.task)
     given = {"allowed": answer.allowed, "reason": answer.reason, "answers": list(answer.answers)}
-    _move(tx, decision, "decided", **given, outcome=_outcome(answer, literal(who)))
+    _move(tx, decision, "decided", **given, outcome=_outcome(decision, answer, literal(who)))
     tx.notify("conversation", conversation.id)
 
 
@@ -179,9 +179,9 @@ def _verdict(decision: Decision) -> Verdict:
     return Verdict(False, cards.denial(decision))
 
 
-def _outcome(answer: Answer, who: str) -> str:
+def _outcome(decision: Decision, answer: Answer, who: str) -> str:
     said = literal(clipped("; ".join(answer.answers) or answer.reason, 500))
-    if answer.answers:
+    if decision.questions and said:
         return f"💬 {who} answered: {said}"
     if not answer.allowed:
         return f"🚫 Denied by {who}{f': {said}' if said else '.'}"

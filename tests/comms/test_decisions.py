@@ -9,6 +9,7 @@ from wakeline.agents.claude.calls import describe
 from wakeline.agents.session import Asked, Question, Record, Result, ToolError, Verdict
 from wakeline.bot.slack import cards
 from wakeline.comms import deciding
+from wakeline.comms.cards import told
 from wakeline.comms.deciding import Answer, typed
 from wakeline.comms.planning import Recover, Sleep
 from wakeline.queue import decisions, inbox
@@ -229,6 +230,15 @@ async def test_a_form_needs_every_question_answered(desk, thread):
         == {}
     )
     assert (await desk.run(decisions.find, 1)).answers == ["red, green", "Ada"]
+
+
+async def test_a_reply_to_several_questions_is_an_answer_in_the_persons_words(desk, thread):
+    await asks(desk, Asked("id", "question", "ask", questions=[Question("A?"), Question("B?")]))
+    desk.slack.say("red, and Ada", thread=thread)
+    await desk.push()
+    decision = await desk.run(decisions.find, 1)
+    assert decision.outcome.endswith("answered: red, and Ada")
+    assert told(decision).endswith("replied: red, and Ada")
 
 
 async def test_ask_returns_at_once_and_its_answer_comes_as_a_message(desk, thread):
