@@ -45,6 +45,7 @@ NOT_OF_THE_STORE = re.compile(
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # Ignored, it would be for children too.
 expect.set_options(timeout=30_000)
+gc.set_threshold(20_000)  # At the default, a twentieth of the suite's time goes on collecting.
 
 
 def pytest_addoption(parser):
