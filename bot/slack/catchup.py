@@ -1,6 +1,5 @@
 """Catch-up: fetch what Slack never pushed, through the same intake as what it did."""
 
-import asyncio
 import logging
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -101,24 +100,31 @@ class CatchUp:
         since = cursor.read_through - OVERLAP
         found.sort(key=lambda each: float(each["ts"]))
         unread = (_checked(cursor.channel, each) for each in found if float(each["ts"]) > since)
-        ours = [heard for heard in unread if heard and self._intake.concerns_us(heard)]
-        # All at once, so that a `stop` is stored before what it stops can be delivered.
-        await asyncio.gather(*map(self._take, ours))
+        if ours := [heard for heard in unread if heard and self._intake.concerns_us(heard)]:
+            await self._take(ours)
         await self._store.run(self._move_on, cursor, found)
 
-    async def _take(self, heard: Heard) -> None:
+    async def _take(self, found: list[Heard]) -> None:
+        """As one, so that none is stored without those before it, or without its `stop`."""
         try:
-            if await self._store.run(self._is_new, heard):
-                log.info("catch-up found %s", heard.key)
-                self.on_found(heard)
+            new = await self._store.run(self._hear, found)
         except StoreError:
             raise
-        except Exception:  # Or this one message would end every pass from now on.
-            log.exception("cannot handle %s", heard.key)
-            await self._store.run(self._intake.give_up, heard)
+        except Exception:  # Or one message would end every pass from now on.
+            if len(found) == 1:
+                log.exception("cannot handle %s", found[0].key)
+                await self._store.run(self._intake.give_up, found[0])
+            else:
+                for heard in found:
+                    await self._take([heard])
+            return
+        for heard in new:
+            log.info("catch-up found %s", heard.key)
+            self.on_found(heard)
 
-    def _is_new(self, tx: Tx, heard: Heard) -> bool:
-        if new := self._intake.hear(tx, heard) == "stored":
+    def _hear(self, tx: Tx, found: list[Heard]) -> list[Heard]:
+        new = [heard for heard in found if self._intake.hear(tx, heard) == "stored"]
+        for _ in new:
             ledger.housekeeping(tx, "Catch-up found a message that Slack had not pushed")
         return new
 
