@@ -12,11 +12,11 @@ _UNITS = {
     **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
     **dict.fromkeys(("y", "year", "years"), 365 * DAY),
 }
-_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]*)\s*")
+_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*([a-z]*)(?:,?\s*(?:and\s+)?(?=\d)|\s*)")
 
 
 def parse_duration(value: str) -> float:
-    """Read `90s`, `5 min` or `1h30m`. A bare number is seconds."""
+    """Read `90s`, `1h30m` or `1 hour and 30 min`. A bare number is seconds."""
     text = value.strip().lower()
     amounts = _AMOUNT.findall(text)
     units = {unit for _, unit in amounts}

@@ -23,7 +23,7 @@ from ..verbs import VERBS, first_word, nearest
 LINES_A_SECTION = 12
 LINES_ALONE = 50  # Of a list that is the whole reply.
 LONGEST_DURATION = 366 * DAY
-WORDS_OF_DURATION = 6  # As in `1 day 2 hours 30 min`.
+WORDS_OF_DURATION = 7  # As in `1 day, 2 hours and 30 min`.
 ELSEWHERE = "elsewhere"  # In place of words that a shared channel must not see.
 
 

@@ -9,7 +9,7 @@ from ...comms.durations import spoken
 from ...comms.feed import headline
 from ...queue import facts, ledger, outages, outbox
 from ...queue.store import Tx
-from .ask import Ask, Reply, duration, sections, visible
+from .ask import Ask, Reply, Unclear, duration, sections, visible
 from .status import Status
 from .status_text import line, needs
 
@@ -28,7 +28,9 @@ class Brief:
     daily_at: time | None
 
     def brief(self, tx: Tx, ask: Ask) -> Reply:
-        span, _ = duration(ask.said.text or "24h", "`!brief 12h`")
+        span, rest = duration(ask.said.text or "24h", "`!brief 12h`")
+        if rest:
+            raise Unclear("Say only how far back, as in `!brief 12h`.")
         found = self._compile(tx, span, ask.seen_in)
         text = sections(found) or f"Nothing happened in the last {spoken(span)}."
         return Reply(text, {"sections": found})

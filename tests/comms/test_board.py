@@ -12,7 +12,7 @@ from wakeline.agents.processes import Process
 from wakeline.agents.session import Record, Result, ToolError
 from wakeline.agents.sightings import Sighting
 from wakeline.bot.commands.ask import Unclear
-from wakeline.bot.commands.schedule import terms
+from wakeline.bot.commands.when import terms
 from wakeline.comms import workspace
 from wakeline.comms.board import advance, runnable
 from wakeline.comms.planning import Deliver, Sleep
@@ -393,6 +393,16 @@ async def test_waits_end_with_their_file_their_process_their_time_or_their_deadl
         ("9:00 asia/tokyo do it", "2027-03-27 00:00"),
         ("9:00 PST do it", "not a time zone"),
         ("9:00 on Monday do it", "`on Monday` is part of the time"),
+        ("in 1 hour and 30 minutes do it", "2027-03-26 11:30"),
+        ("in 1 day, 2 hours and 30 min do it", "2027-03-27 12:30"),
+        ("in 2 days at 9am do it", "`at 9am` is part of the time"),
+        ("9am March 3 do it", "`March 3` is part of the time"),
+        ("9am on 2027-04-01 do it", "is part of the time"),
+        ("9am next week do it", "`next week` is part of the time"),
+        ("9am mon-fri do it", "`mon` is part of the time"),
+        ("9am pst do it", "not a time zone"),
+        ("9:00 UTC +2 do it", "not a time zone"),
+        ("9:00 +02:00 do it", "not a time zone"),
         ("9:00 every day do it", "`every` is part of the time"),
     ],
 )
@@ -407,6 +417,11 @@ def test_when_a_schedule_is_for(written, expected):
             datetime.fromisoformat(f"{expected}Z").timestamp(),
             "do it",
         )
+
+
+@pytest.mark.parametrize("text", ["Web/Api sync", "mark 3 done", "and then", "monitor 2 hosts"])
+def test_a_request_that_only_resembles_a_time_is_kept_whole(text):
+    assert terms(f"in 2h {text}", "UTC", 0).note == text
 
 
 async def test_runs_missed_during_downtime_merge_into_one(desk):
