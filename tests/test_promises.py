@@ -11,8 +11,9 @@ import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from itertools import combinations, count, pairwise
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
@@ -82,7 +83,7 @@ class Promises(RuleBasedStateMachine):
         super().__init__()
         self.run, self.open_desk = run, open_desk
         self.world, self.process = AsyncExitStack(), AsyncExitStack()
-        self.ahead = 0
+        self.ahead, self.steps = 0, count()
         self.threads = []
         self.asked = {}  # The thread of each listed person's question, by its number.
         self.sessions = {}  # By conversation.
@@ -122,8 +123,9 @@ class Promises(RuleBasedStateMachine):
             self.run(self.world.aclose())
 
     # One rule that throws dice: hypothesis would spend a whole example on a few rules and values.
-    @rule(dice=st.randoms(use_true_random=True))
-    def something_happens(self, dice):
+    @rule(seed=st.integers())
+    def something_happens(self, seed):
+        dice = Random(f"{seed} {next(self.steps)}")  # It often draws the same seed again.
         act, choices = dice.choice(STEPS)
         given = {name: dice.choice(values) for name, values in choices.items()}
         then_works = dice.random() < 0.7
@@ -162,8 +164,11 @@ class Promises(RuleBasedStateMachine):
     async def an_agent_works(self, which, deeds, end):
         await self.one_acts(which, deeds, end)
 
-    @step(1, which=ANY)
-    async def an_agent_dies(self, which):
+    @step(1, which=ANY, with_a_prompt_unread=[True, False])
+    async def an_agent_dies(self, which, with_a_prompt_unread):
+        if with_a_prompt_unread:
+            await self.write(which, YOU, "pushed")
+            await self.work()
         if self.sessions:
             del self.sessions[list(self.sessions)[which % len(self.sessions)]]
 
