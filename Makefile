@@ -27,7 +27,8 @@ run: .venv/installed ## Run the bot on your own Slack, after setting it up if ne
 	@$(BIN)/wakeline run $(ARGS)
 
 test: .venv/installed-dev ## Run the tests
-	$(BIN)/pytest --numprocesses 5 --dist worksteal $(ARGS)
+	@# Without bytecode, each worker would compile every test again on every run.
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 5 --dist worksteal $(ARGS)
 
 postgres: .venv/installed ## Install what a node needs to use PostgreSQL
 	@$(INSTALL) --editable '.[postgres]'

@@ -32,6 +32,7 @@ class Terminals:
             "CLAUDE_CODE_TMPDIR": sockets,
             "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
             "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
+            "DISABLE_INSTALLATION_CHECKS": "1",
         }
         self.trust(*self._trusted)
         self.cmux = await self._stack.enter_async_context(Cmux(Path(sockets), self.env))

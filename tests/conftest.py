@@ -37,6 +37,7 @@ from wakeline.sandbox.slack import DM, ONCALL
 
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")  # The quickest first.
 CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
+NO_GPU = ("--disable-gpu", "--disable-software-rasterizer")  # Setting one up is a third of a start.
 
 # These use a desk for rendering, files, programs or sheer numbers: a second database adds nothing.
 NOT_OF_THE_STORE = re.compile(
@@ -249,7 +250,7 @@ async def page(slack):
     if not CHROMIUM:
         pytest.skip("Install Chromium, with `chromium` on PATH, to test the sandbox's page.")
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=NO_GPU)
         page = await browser.new_page(locale="en-US", timezone_id="Asia/Tokyo")
         errors, urls = [], []
         page.on("pageerror", lambda error: errors.append(error))
