@@ -114,6 +114,7 @@ class Postgres:
                     **self._options, autocommit=True
                 ) as connection:
                     await connection.execute(f"LISTEN {CHANNEL}")
+                    yield {("nodes", 0)}  # One may have joined unheard, and routing must know it.
                     async for notification in connection.notifies():
                         sender, notices = json.loads(notification.payload)
                         if sender != self._sender:

@@ -59,7 +59,7 @@ async def test_a_node_without_tokens_has_files_decisions_diffs_workers_and_stop(
         await asyncio.to_thread(subprocess.run, ["git", *command.split()], cwd=build.workspace)
     await asyncio.gather(front.start(), build.start())
     exam.rig = front
-    await exam.status_when(lambda status: len(status["nodes"]) == 2)
+    await exam.until(lambda: "leading, with build, front" in front.log)
     content = b"0123456789" * 60_000
     thread = rig.mention("ci: copy it", files=[rig.slack.upload("in.txt", content)])["ts"]
     await said("cp ")

@@ -73,10 +73,11 @@ async def test_a_node_paused_in_a_write_holds_up_no_read_and_then_loses_the_lock
 async def test_a_commit_wakes_other_nodes_however_many_it_names(node):
     sender, hearer, heard = node("a"), node("b"), set()
     hearer.listen("conversation", heard.add)
+    hearer.listen("nodes", heard.add)
     following = asyncio.create_task(hearer.follow())
     async with asyncio.timeout(60):
-        while not heard:  # Until it listens.
-            await sender.run(lambda tx: tx.notify("conversation", 0))
+        while not heard:  # Once it listens, it is woken to look for nodes that it has missed.
+            await asyncio.sleep(0.01)
         await sender.run(lambda tx: [tx.notify("conversation", 10**9 + n) for n in range(1000)])
         while len(heard) < 1001:
             await asyncio.sleep(0.01)
