@@ -43,7 +43,8 @@ class Script:
         await asyncio.sleep(self._chance.expovariate(1 / THINKS_FOR))
         # One that joined a turn which then failed is shown after the prompt that recalls it.
         recalled = "".join(match[0] for match in _CONTINUED.finditer(request.prompt))
-        joined = [each for each in request.joined if each not in recalled]
+        messages = (each for prompt in request.joined for each in prompt.split("\n\n"))
+        joined = [each for each in messages if each not in recalled]
         turn = re.sub(r"(?m)^>.*", "", "\n".join([request.prompt, *joined]))
         settled = [c.input for c in calls(request.blocks()) if not c.failed or DENIED in c.result]
         tried = [call.input for call in calls(takewhile(_in_turn, request.blocks()))]
