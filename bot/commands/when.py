@@ -45,12 +45,12 @@ _LIKE_A_ZONE = re.compile(
 
 
 def terms(written: str, own_zone: str, now: float) -> Terms:
-    word, rest = first_word(written)
+    (word, rest), known = first_word(written), available_timezones()  # That reads the disk.
     if word == "in":
         after, text = duration(rest, "`!schedule in 2h TEXT`")
-        due_at, cron, zone = now + after, None, _known(own_zone)
+        due_at, cron, zone = now + after, None, _checked(own_zone, known)
     elif given := _WHEN.fullmatch(written):
-        cron, (zone, text) = given["cron"], _zoned(given["text"], own_zone)
+        cron, (zone, text) = given["cron"], _zoned(given["text"], own_zone, known)
         try:
             due_at = _first_run(given, zone, now)
         except ValueError as error:
@@ -66,22 +66,22 @@ def terms(written: str, own_zone: str, now: float) -> Terms:
     return Terms(kind="schedule", note=text, due_at=due_at, cron=cron, zone=zone)
 
 
-def _zoned(text: str, own_zone: str) -> tuple[str, str]:
+def _zoned(text: str, own_zone: str, known: set[str]) -> tuple[str, str]:
     """The zone that a text begins with, else the person's own, and the rest of it."""
     word, rest = first_word(text)
     # The other names are words, such as Turkey, or know nothing of summer time, such as EST.
-    zones = {each.lower(): each for each in available_timezones() if "/" in each}
+    zones = {each.lower(): each for each in known if "/" in each}
     zones |= {"utc": "UTC", "gmt": "UTC"}
     unknown = _LIKE_A_ZONE.match(text)
     if word in zones and not (unknown and unknown.end() > len(word)):  # As in `UTC +2`.
         return zones[word], rest
     if unknown:
         raise Unclear(f"{code(unknown[0])} is not a time zone. Name one like `Europe/Berlin`.")
-    return _known(own_zone), text
+    return _checked(own_zone, known), text
 
 
-def _known(own_zone: str) -> str:
-    if own_zone not in available_timezones():
+def _checked(own_zone: str, known: set[str]) -> str:
+    if own_zone not in known:
         cure = "Install its time zone data (`tzdata`)."
         raise Unclear(f"This machine does not know your zone, {code(own_zone)}. {cure}")
     return own_zone
