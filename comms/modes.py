@@ -1,10 +1,17 @@
 """How much a conversation's agent may do unasked."""
 
+import re
 from collections.abc import Mapping
 
 # What people call the modes that they may choose.
 CHOICES: Mapping[str, str] = {"plan": "plan", "ask": "default", "accept-edits": "acceptEdits"}
 _RIGHTS = ("plan", "dontAsk", "default", "acceptEdits", "auto", "bypassPermissions")
+
+
+def named(typed: str) -> str | None:
+    """By our name for it or by Claude Code's, however that is spaced or capitalised."""
+    squeezed = re.sub(r"[\W_]", "", typed.lower())
+    return next((mode for name, mode in CHOICES.items() if squeezed in (name, mode.lower())), None)
 
 
 def within(mode: str, ceiling: str) -> bool:

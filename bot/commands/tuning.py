@@ -31,7 +31,7 @@ class Tuning:
         chosen = conversation.mode
         ceiling = modes.effective(conversation.ceiling, agent.permission_mode)
         if wanted:
-            if not (chosen := mode_named(wanted)):
+            if not (chosen := modes.named(wanted)):
                 raise Unclear(f"{code(wanted)} is not a mode. Use one of {listed(modes.CHOICES)}.")
             if not modes.within(chosen, ceiling):
                 raise Unclear(
@@ -122,14 +122,6 @@ class Tuning:
         if conversation is None or not (offer := self.fleet.offer(conversation)):
             raise ask.needs_conversation()
         return conversation, offer, rest
-
-
-def mode_named(typed: str) -> str | None:
-    """By our name for it or by Claude Code's, however that is spaced or capitalised."""
-    squeezed = re.sub(r"[\W_]", "", typed.lower())
-    return next(
-        (mode for name, mode in modes.CHOICES.items() if squeezed in (name, mode.lower())), None
-    )
 
 
 def _totals(rows: Iterable[Spent], name: Callable[[Spent], str]) -> list[str]:

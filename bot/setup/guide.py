@@ -11,10 +11,9 @@ from pathlib import Path
 from secrets import randbelow
 
 from ...agents.presets import PRESETS
-from ...comms.modes import CHOICES
+from ...comms import modes
 from ...comms.posting import CallFailed
 from .. import client, paths, secrets
-from ..commands.tuning import mode_named
 from ..paths import UserError
 from ..terminal import say, working
 from . import doctor, draft, greeting, manifest
@@ -211,6 +210,6 @@ class Guide:
 
 
 def _mode(typed: str) -> str:
-    if mode := mode_named(typed):
+    if mode := modes.named(typed):
         return mode
-    raise UserError(f"{typed} is not a mode: choose from {', '.join(CHOICES)}")
+    raise UserError(f"{typed} is not a mode: choose from {', '.join(modes.CHOICES)}")
