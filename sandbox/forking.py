@@ -8,9 +8,7 @@ import sys
 from pathlib import Path
 
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(
-    [__name__, "wakeline.bot.cli", "wakeline.bot.run", "wakeline.agents.claude.agent"]
-)
+_SERVER.set_forkserver_preload([__name__, f"{__package__}.preloaded"])
 
 
 class Forked:

@@ -1,7 +1,6 @@
 """The desk: the bot's real parts on the sandbox, with no loop running and a clock that is set."""
 
 import asyncio
-import gc
 import io
 import json
 import logging
@@ -46,7 +45,6 @@ NOT_OF_THE_STORE = re.compile(
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # Ignored, it would be for children too.
 expect.set_options(timeout=30_000)
-gc.set_threshold(20_000)  # At the default, a twentieth of the suite's time goes on collecting.
 
 
 def pytest_addoption(parser):
@@ -54,7 +52,6 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    items.sort(key=lambda each: not each.get_closest_marker("long"))
     if config.getoption("store") == "postgresql":
         items[:] = [
             each
@@ -64,8 +61,15 @@ def pytest_collection_modifyitems(config, items):
         ]
 
 
-def pytest_collection_finish():
-    gc.freeze()  # Or every full collection would go through all the libraries and tests again.
+@pytest.fixture(autouse=True)
+async def no_task_outlives_its_test():
+    """All tests share one event loop."""
+    earlier = asyncio.all_tasks()
+    yield
+    left = asyncio.all_tasks() - earlier - {asyncio.current_task()}
+    for task in left:
+        task.cancel()
+    await asyncio.gather(*left, return_exceptions=True)
 
 
 @dataclass
@@ -244,21 +248,27 @@ def slack(rig):
     return rig.slack
 
 
-@pytest.fixture
-async def page(slack):
-    """The page in Chromium. A script error or a request to anywhere else fails the test."""
+@pytest.fixture(scope="module")
+async def browser():
     if not CHROMIUM:
         pytest.skip("Install Chromium, with `chromium` on PATH, to test the sandbox's page.")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=NO_GPU)
-        page = await browser.new_page(locale="en-US", timezone_id="Asia/Tokyo")
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=CHROMIUM, args=NO_GPU) as browser,
+    ):
+        yield browser
+
+
+@pytest.fixture
+async def page(browser, slack):
+    """The page in Chromium. A script error or a request to anywhere else fails the test."""
+    async with await browser.new_page(locale="en-US", timezone_id="Asia/Tokyo") as page:
         errors, urls = [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: urls.append(request.url))
         await page.goto(slack.page_url)
         await expect(page.get_by_label("Message #general")).to_be_visible()
         yield page
-        await browser.close()
     assert errors == []
     assert [url for url in urls if not url.startswith(slack.page_url)] == []
 

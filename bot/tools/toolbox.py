@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -44,6 +45,11 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
+@cache
+def _schema(arguments: type[Arguments]) -> dict[str, Any]:
+    return arguments.model_json_schema(schema_generator=_Untitled)
+
+
 @dataclass(frozen=True)
 class _Entry:
     handler: Handler
@@ -64,8 +70,7 @@ class Toolbox:
             name, arguments = handler.__name__, get_type_hints(handler)["given"]
             self._entries[name] = _Entry(handler, arguments)
             description = " ".join((inspect.getdoc(handler) or "").split())
-            schema = arguments.model_json_schema(schema_generator=_Untitled)
-            self.tools = [*self.tools, Tool(name, description, schema)]
+            self.tools = [*self.tools, Tool(name, description, _schema(arguments))]
 
     async def call(self, marker: str, tool: str, arguments: dict[str, Any]) -> str:
         if not (entry := self._entries.get(tool)):

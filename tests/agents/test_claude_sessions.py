@@ -17,7 +17,8 @@ from wakeline.agents.session import Exited, MemoryLost, Profile, Prompt, Record,
 from wakeline.sandbox.model import Tool
 
 A_BOT = """
-import asyncio, json, sys
+import asyncio, gc, json, sys
+gc.disable()
 from pathlib import Path
 from types import SimpleNamespace
 from wakeline.agents.claude import ClaudeAgent
@@ -175,19 +176,18 @@ async def test_a_prompt_to_a_stopped_process_is_not_busy_and_survives_a_cancelle
     assert (await talk.next()).text == f"You said: {prompt}"
 
 
-@pytest.mark.parametrize("content", [None, "", "not JSON\n", '{"type":"user","uuid":"torn'])
-async def test_a_missing_or_ruined_transcript_is_a_lost_memory(claude, marker, carriers, content):
+async def test_a_missing_or_ruined_transcript_is_a_lost_memory(claude, marker, carriers):
     talk = await claude.start()
     await talk.ask("hello")
     await talk.session.close()
     (transcript,) = claude.config.glob("projects/*/*.jsonl")
-    if content is None:
-        transcript.unlink()
-    else:
-        transcript.write_text(content)
-    with pytest.raises(MemoryLost):
-        await claude.agent.start(marker, talk.session.memory)
-    assert not carriers(marker)
+    transcript.unlink()
+    for content in (None, "", "not JSON\n", '{"type":"user","uuid":"torn'):
+        if content is not None:
+            transcript.write_text(content)
+        with pytest.raises(MemoryLost):
+            await claude.agent.start(marker, talk.session.memory)
+        assert not carriers(marker)
 
 
 async def test_a_mode_that_it_does_not_know_fails_the_start(claude, marker):

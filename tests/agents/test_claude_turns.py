@@ -212,18 +212,17 @@ async def test_faults_of_one_conversation_are_no_trouble(claude):
         assert await claude.recorded(talk, result)
 
 
-@pytest.mark.parametrize(
-    ("status", "message", "outcome", "cause", "until"),
-    [
-        (400, "messages.3: malformed", "refused", None, None),
-        (400, "This organization has been disabled.", "failed", "login", None),
-        (400, SPENT, "failed", "limit", 1_801_440_000),
-        (402, "Pay up.", "failed", "credit", None),
-        (404, "model: no-such-model", "failed", "model", None),
-        (408, "Too slow.", "failed", None, None),
-    ],
-)
-async def test_rarer_errors_find_their_cause(claude, status, message, outcome, cause, until):
+async def test_rarer_errors_find_their_cause(claude):
+    errors = {
+        (400, "messages.3: malformed"): ("refused", None),
+        (400, "This organization has been disabled."): ("failed", ("login", None)),
+        (400, SPENT): ("failed", ("limit", 1_801_440_000)),
+        (402, "Pay up."): ("failed", ("credit", None)),
+        (404, "model: no-such-model"): ("failed", ("model", None)),
+        (408, "Too slow."): ("failed", None),
+    }
+    found = {}
+
     async def fail(_):
         error = {"type": "invalid_request_error", "message": message}
         return web.json_response({"type": "error", "error": error}, status=status)
@@ -232,11 +231,12 @@ async def test_rarer_errors_find_their_cause(claude, status, message, outcome, c
     app.router.add_post("/v1/messages", fail)
     async with serve(app) as url:
         claude.configure({"ANTHROPIC_BASE_URL": url})
-        result = await (await claude.start()).ask("hello")
-    assert result.outcome == outcome
-    assert (result.trouble and (result.trouble.cause, result.trouble.until)) == (
-        cause and (cause, until)
-    )
+        talk = await claude.start()
+        for status, message in errors:
+            result = await talk.ask("hello")
+            trouble = result.trouble and (result.trouble.cause, result.trouble.until)
+            found[status, message] = result.outcome, trouble
+    assert found == errors
 
 
 async def test_a_subscriptions_limit_says_when_it_resets(claude):

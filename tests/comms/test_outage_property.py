@@ -1,5 +1,6 @@
 """Random failures, recoveries, restarts and waits, on the real store and rules."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -65,13 +66,13 @@ async def live(store, pager, world, seconds, said):
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
-@given(steps)
-async def test_each_outage_has_one_page_and_one_recovery(steps):
+@given(steps=steps)
+async def test_each_outage_has_one_page_and_one_recovery(empty_file, steps):
     world, said = World(), []
     policy = OutagePolicy(page_after=PAGE_AFTER, healthy_after=HEALTHY_AFTER)
     with (
         TemporaryDirectory() as folder,
-        open_store(Path(folder, "db"), "here", lambda: world.now) as store,
+        open_store(shutil.copy(empty_file, Path(folder, "db")), "here", lambda: world.now) as store,
     ):
         for step, seconds in [*steps, ("mend", PROBE_EVERY + HEALTHY_AFTER)]:
             # Each step gets new rules, which know only what the store does.

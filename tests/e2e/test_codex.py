@@ -25,7 +25,7 @@ def codex(rig, codex_acp):
     }
 
 
-async def test_it_uses_the_bots_tools_asks_on_a_card_and_answers(rig, exam):
+async def test_it_uses_the_bots_tools_asks_on_a_card_and_answers(rig, in_process, exam):
     replies = iter([Tool("mcp__wakeline__status", {}), codex_shell("echo ran >> runs"), "A1"])
     rig.model.script = lambda _: next(replies)
     await rig.start()
@@ -51,7 +51,7 @@ async def test_kill_9_in_the_middle_of_a_turn_gives_one_answer(rig, exam):
     assert not rig.processes()
 
 
-async def test_a_login_outage_pages_once_and_held_work_resumes(rig, exam):
+async def test_a_login_outage_pages_once_and_held_work_resumes(rig, in_process, exam):
     def oncall():
         return [rig.slack.text_of(post) for post in rig.slack.posts(ONCALL)]
 

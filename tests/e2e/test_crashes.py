@@ -61,7 +61,7 @@ async def before_slack_says_that_it_has(rig, exam):
     ],
 )
 async def test_one_answer_after_a_kill(rig, exam, reach, children):
-    rig.settings["agents"]["main"]["spares"] = int(children)
+    rig.settings["agents"]["main"]["spares"] = int(reach is after_the_acknowledgement)
     rig.settings["posting"]["timeout"] = "3s"
     await rig.start()
     await reach(rig, exam)
@@ -99,7 +99,7 @@ async def test_a_kill_during_a_tool_call_does_not_run_it_again(rig, exam, shell,
     assert bool(exam.asked("may already have run")) == children
 
 
-async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, exam):
+async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, in_process, exam):
     def die(request):
         rig.kill_agents()
         return "never heard"
@@ -127,7 +127,7 @@ async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, ex
     assert "broke off" in note and len(rig.model.requests) == 2
 
 
-async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, exam):
+async def test_a_prompt_that_starts_no_turn_is_sent_again_to_a_new_session(rig, in_process, exam):
     rig.settings["delivery"]["confirm_within"] = "4s"
     await rig.start()
     thread = exam.ask()

@@ -39,7 +39,7 @@ async def finished(exam, thread):
     return answer
 
 
-async def test_a_command_waits_for_allow_and_runs_once(rig, exam, runs):
+async def test_a_command_waits_for_allow_and_runs_once(rig, in_process, exam, runs):
     await rig.start()
     thread = rig.mention("go")["ts"]
     card = await card_in(exam, thread)
@@ -52,7 +52,7 @@ async def test_a_command_waits_for_allow_and_runs_once(rig, exam, runs):
     assert runs() == 1 and rig.slack.text_of(card).count("Allowed by teammate.\nd1") == 1
 
 
-async def test_a_denied_command_never_runs_and_the_agent_hears_why(rig, exam, runs):
+async def test_a_denied_command_never_runs_and_the_agent_hears_why(rig, in_process, exam, runs):
     await rig.start()
     by_form, by_words = rig.mention("go")["ts"], rig.mention("go")["ts"]
     await rig.slack.tap(GENERAL, (await card_in(exam, by_form))["ts"], "Deny with a reason…")
@@ -109,7 +109,7 @@ async def test_home_follows_the_state_through_a_restart_and_its_buttons_work(rig
     assert runs() == 1
 
 
-async def test_a_wait_pins_no_session(rig, exam, runs):
+async def test_a_wait_pins_no_session(rig, in_process, exam, runs):
     rig.settings["sessions"] = {"undecided_for": "200ms", "max": 1}
     await rig.start()
     thread = rig.mention("go")["ts"]
@@ -120,7 +120,7 @@ async def test_a_wait_pins_no_session(rig, exam, runs):
     assert runs() == 1
 
 
-async def test_claudes_own_question_and_its_plan(rig, exam):
+async def test_claudes_own_question_and_its_plan(rig, in_process, exam):
     options = [{"label": each, "description": f"the {each} one"} for each in ("red", "blue")]
     question = {"question": "Colour?", "header": "Colour", "options": options, "multiSelect": False}
     write = Tool("Write", {"file_path": str(rig.workspace / "made"), "content": "blue"})
@@ -146,7 +146,9 @@ async def test_claudes_own_question_and_its_plan(rig, exam):
     assert "blue" in rig.model.requests[2].tool_result and (rig.workspace / "made").exists()
 
 
-async def test_an_agent_that_must_declare_its_intent_is_woken_when_it_is_approved(rig, exam, shell):
+async def test_an_agent_that_must_declare_its_intent_is_woken_when_it_is_approved(
+    rig, in_process, exam, shell
+):
     intent = Tool("mcp__wakeline__declare_intent", {"approach": "Count.", "files": ["runs"]})
     replies = iter([RUN, intent, "Waiting.", RUN, "Done."])
     rig.model.script = lambda request: next(replies)
@@ -160,7 +162,9 @@ async def test_an_agent_that_must_declare_its_intent_is_woken_when_it_is_approve
     assert (rig.workspace / "runs").read_text() == "ran\n"
 
 
-async def test_progress_shows_the_step_and_its_stop_button_ends_the_turn(rig, exam, shell):
+async def test_progress_shows_the_step_and_its_stop_button_ends_the_turn(
+    rig, in_process, exam, shell
+):
     rig.settings["progress"] = {"after": "1s", "every": "300ms"}
     rig.model.script = lambda request: Tool(
         "Bash", {"command": "true; sleep 600", "description": "Build it"}
@@ -177,7 +181,7 @@ async def test_progress_shows_the_step_and_its_stop_button_ends_the_turn(rig, ex
     assert not rig.processes("sleep")
 
 
-async def test_a_message_sent_during_a_tool_call_steers_the_turn(rig, exam, shell):
+async def test_a_message_sent_during_a_tool_call_steers_the_turn(rig, in_process, exam, shell):
     wait = Tool("Bash", {"command": "touch began; until [ -e go ]; do sleep 0.1; done"})
     rig.model.script = lambda request: "A1 A2" if "Q2" in str(request.raw) else wait
     await rig.start()
@@ -221,7 +225,9 @@ async def test_a_steering_message_is_answered_once_after_a_kill(rig, exam, shell
     await exam.passed()
 
 
-async def test_stop_does_not_wait_for_a_steering_message_to_be_fetched(rig, exam, shell):
+async def test_stop_does_not_wait_for_a_steering_message_to_be_fetched(
+    rig, in_process, exam, shell
+):
     rig.settings["posting"]["timeout"] = "5m"
     rig.model.script = lambda request: Tool("Bash", {"command": "true; sleep 600"})
     await rig.start()
@@ -235,7 +241,7 @@ async def test_stop_does_not_wait_for_a_steering_message_to_be_fetched(rig, exam
     await exam.until(lambda: not rig.processes("sleep"))
 
 
-async def test_model_compact_cost_and_a_handover_on_overflow(rig, exam):
+async def test_model_compact_cost_and_a_handover_on_overflow(rig, in_process, exam):
     rig.model.usage = (100_000, 1000)
     await rig.start()
     thread = exam.ask("the word is plum")
@@ -257,7 +263,7 @@ async def test_model_compact_cost_and_a_handover_on_overflow(rig, exam):
     assert "fresh session" in rig.replies(thread)[-2]
 
 
-async def test_a_command_that_masking_would_disguise_is_refused_unasked(rig, exam):
+async def test_a_command_that_masking_would_disguise_is_refused_unasked(rig, in_process, exam):
     disguised = Tool("Bash", {"command": "echo a://b:x;touch${IFS}made;@c"})
     rig.model.script = lambda request: request.tool_result or disguised
     await rig.start()

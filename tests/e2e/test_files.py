@@ -11,7 +11,7 @@ DOT = base64.b64decode(
 )
 
 
-async def test_an_image_reaches_the_model_and_an_attachment_is_read_unasked(rig, exam):
+async def test_an_image_reaches_the_model_and_an_attachment_is_read_unasked(rig, in_process, exam):
     def script(request):
         path = re.search(r"saved as (.*\.log)\]", request.prompt)[1]
         return request.tool_result or Tool("Read", {"file_path": path})
@@ -25,7 +25,7 @@ async def test_an_image_reaches_the_model_and_an_attachment_is_read_unasked(rig,
     assert rig.model.requests[0].images == [("image/png", DOT)]
 
 
-async def test_a_file_is_sent_unasked_ahead_of_the_answer(rig, exam):
+async def test_a_file_is_sent_unasked_ahead_of_the_answer(rig, in_process, exam):
     (rig.workspace / "chart.png").write_bytes(DOT)
     send = Tool("mcp__wakeline__send_file", {"path": "chart.png"})
     rig.model.script = lambda request: "Sent." if request.tool_result else send

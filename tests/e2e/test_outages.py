@@ -27,6 +27,7 @@ def oncall(rig):
 
 @pytest.mark.long
 async def test_the_model_refusing_the_key_for_a_minute(rig, exam):
+    rig.settings["outage"]["probe_every"] = "13s"  # Each probe starts Claude Code.
     await rig.start()
     rig.model.fault = "login"
     minute = asyncio.create_task(asyncio.sleep(60))
@@ -49,7 +50,7 @@ async def test_the_model_refusing_the_key_for_a_minute(rig, exam):
         assert "I'll answer as soon as it's back" in note
 
 
-async def test_an_agent_that_cannot_start_pages_once_and_others_go_on(rig, exam):
+async def test_an_agent_that_cannot_start_pages_once_and_others_go_on(rig, in_process, exam):
     program, starts = rig.folder / "program", rig.folder / "starts"
     program.write_text(f"#!/bin/sh\necho >> {starts}\necho 'no such library' >&2\nexit 3\n")
     program.chmod(0o755)
@@ -97,7 +98,7 @@ async def test_ten_conversations_on_one_expired_login_through_two_kills(rig, exa
 
 
 @pytest.mark.skipif(not ALERTMANAGER, reason="install prometheus-alertmanager")
-async def test_a_real_alertmanager_firing_repeating_and_resolving(rig, exam):
+async def test_a_real_alertmanager_firing_repeating_and_resolving(rig, in_process, exam):
     ours, theirs = free_address(), free_address()
     rig.settings["api"] = {"listen": ours}
     rig.env["WAKELINE_API_TOKEN"] = token = "a-token-for-tests"
@@ -144,7 +145,7 @@ async def test_a_real_alertmanager_firing_repeating_and_resolving(rig, exam):
     assert "1% is free" in page and "Recovered" in recovery and "Alert `DiskFull`" in recovery
 
 
-async def test_scripts_beat_notify_and_silence_from_a_terminal(rig, exam):
+async def test_scripts_beat_notify_and_silence_from_a_terminal(rig, in_process, exam):
     await rig.start()
     assert "--every" in (await rig.cli("beat", "backup")).err
     assert "not a duration" in (await rig.cli("beat", "backup", "--every", "often")).err

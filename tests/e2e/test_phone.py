@@ -12,7 +12,7 @@ from wakeline.sandbox.shop import FIX, PICTURE, Shop
 WIDTH = 390
 
 
-async def test_ask_approve_attach_stop_and_open_home(rig, page, tmp_path):
+async def test_ask_approve_attach_stop_and_open_home(rig, in_process, page, tmp_path):
     shop = rig.model.script = Shop(rig.workspace)
     shop.lay_out()
     rig.settings["progress"] = {"after": "2s", "every": "1s"}

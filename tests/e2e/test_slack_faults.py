@@ -50,7 +50,7 @@ async def test_it_starts_while_slack_is_away_and_rides_out_a_503(rig, exam):
     await exam.passed()
 
 
-async def test_a_lost_response_and_a_429(rig, exam):
+async def test_a_lost_response_and_a_429(rig, in_process, exam):
     await rig.start()
     rig.slack.faults.lose_response(POST)
     exam.ask()
@@ -66,7 +66,7 @@ async def test_a_lost_response_and_a_429(rig, exam):
     assert limited.outcome == "ratelimited" and all(call.at >= limited.at + 2 for call in later)
 
 
-async def test_a_deaf_socket_is_found_out_and_a_quiet_one_is_left_alone(rig, exam):
+async def test_a_deaf_socket_is_found_out_and_a_quiet_one_is_left_alone(rig, in_process, exam):
     rig.settings["slack"]["catch_up_every"] = "300ms"
     await rig.start()
     exam.ask()
@@ -81,7 +81,7 @@ async def test_a_deaf_socket_is_found_out_and_a_quiet_one_is_left_alone(rig, exa
     await exam.until(lambda: rig.slack.connections == 2 and not rig.slack.faults.deaf)
 
 
-async def test_slack_asking_for_a_new_connection_loses_nothing(rig, exam):
+async def test_slack_asking_for_a_new_connection_loses_nothing(rig, in_process, exam):
     await rig.start()
     await exam.until(lambda: rig.slack.connected)
     rig.slack.disconnect()
@@ -112,7 +112,7 @@ async def test_thirty_messages_in_a_second_within_slacks_limits(rig, exam):
         assert numbers == sorted(numbers)
 
 
-async def test_a_60000_character_answer_arrives_whole(rig, exam):
+async def test_a_60000_character_answer_arrives_whole(rig, in_process, exam):
     answer = "A1\n\n" + "\n".join(f"- line {number}: {'é' * 50}" for number in range(1000))
     rig.model.script = lambda request: answer
     await rig.start()
