@@ -31,8 +31,8 @@ _SHAPES = [
         r"(?i:aws_?secret_?access_?key|SecretAccessKey)[\"' ]{0,3}[=:][\"' ]{0,3}([\w/+]{40})",
         # The end line is optional, as output is often cut short.
         r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:[\s>]|\\[nr])++(?:[A-Za-z0-9+/=]{16,}+|[A-Z][\w-]{3,20}: [^\n\\]{1,80}+))++"
-        r"(?:(?:[\sA-Za-z0-9+/=>]|\\[nr]){0,100}+-----END [A-Z ]{0,40}-----)?)",
+        r"(?>(?:(?>(?:[\s>]|\\[nr])+)(?:[A-Za-z0-9+/=]{16,}+|[A-Z][\w-]{3,20}: [^\n\\]{1,80}+))+)"
+        r"(?:(?>(?:[\sA-Za-z0-9+/=>]|\\[nr]){0,100})-----END [A-Z ]{0,40}-----)?)",
     )
 ]
 

@@ -18,7 +18,7 @@ USAGE = (
 
 _WHEN = re.compile(
     r"""(?: (?:(?:at|on)\s+)?(?:(?P<day>20\d\d-\d\d-\d\d|today|tomorrow)[\sT](?:at\s+)?)?
-            (?P<hour>\d\d?)(?=:|\ ?[ap]m\b)(?::(?P<minute>\d\d))?(?:\ ?(?P<half>[ap]m)\b)?+
+            (?P<hour>\d\d?)(?=:|\ ?[ap]m\b)(?::(?P<minute>\d\d))?(?>\ ?(?P<half>[ap]m)\b|)
           | ["“”'`](?P<cron>[^"“”'`]{9,100})["“”'`] )
         [,:]?\s+(?P<text>\S.*)""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,

@@ -18,7 +18,7 @@ _WHOLE_WORD = 500
 _MAX_REOPENING = 400
 _MAX_URL = 2_000  # Each use of a reference repeats its URL.
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
-_MARKERS = re.compile(r"(?:[ \t]*+(?:>|(?:[-+*]|\d{1,9}[.)])(?=\s)))*+[ \t]*+")
+_MARKERS = re.compile(r"(?>(?:[ \t]*+(?:>|(?:[-+*]|\d{1,9}[.)])(?=\s)))*)[ \t]*+")
 _SENTENCE_END = re.compile(r"(?:[.!?]\s+|\u3002)\Z")
 
 # Only blocks are parsed, and tables are found apart: the parser makes three tokens of a cell.

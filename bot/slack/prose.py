@@ -11,8 +11,8 @@ from .characters import defuse_handles
 Links = Mapping[str, str]  # The URL of each reference-style link, by normalised label.
 
 # Each scan is possessive and stops at the next opener of its kind, which keeps them linear.
-_LABEL = r"(?:[^\[\]\\]|\\.|\[[^\[\]]*+\])*+"
-_TARGET = r"(?:[^()\\]|\\.|\([^()]*+\))*+"
+_LABEL = r"(?>(?:[^\[\]\\]|\\.|\[[^\[\]]*+\])*)"
+_TARGET = r"(?>(?:[^()\\]|\\.|\([^()]*+\))*)"
 _CODE = r"(?<!`)(?P<ticks>`{1,8}+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
 _MARKUP = rf"""
       {_CODE}
@@ -23,9 +23,9 @@ _MARKUP = rf"""
     | (?P<angle>\\?<)
     | (?P<bangs>!++(?=\[))
 """
-_WORD = r"(?:[^\s`\[<!\\\u3002]|\\[^<\s]|!++(?!\[))++\u3002?\s*+"
+_WORD = r"(?>(?:[^\s`\[<!\\\u3002]|\\[^<\s]|!++(?!\[))+)\u3002?\s*+"
 _ATOM = re.compile(rf"{_MARKUP} | {_WORD} | `++ | \s++ | .", re.VERBOSE | re.DOTALL)
-_PLAIN = r"(?:[^`\[<!\\]++|\\[^<\s]|!++(?!\[))++"
+_PLAIN = r"(?>(?:[^`\[<!\\]++|\\[^<\s]|!++(?!\[))+)"
 _RUN = re.compile(rf"{_MARKUP} | {_PLAIN} | `++ | .", re.VERBOSE | re.DOTALL)
 _CODE_OR_ANGLE = re.compile(rf"{_CODE}|(?P<angle>\\?<)|(?P<image>!\[)|\\.", re.DOTALL)
 _ACTIVE = re.compile(r"[<\[@]")

@@ -9,7 +9,7 @@ _MAX_ROWS = 99  # Under the header.
 _MAX_COLUMNS = 20
 _MAX_ROW_SIZE = 3_000
 _MAX_LABEL_SIZE = 60
-_RULE = re.compile(r"[ \t>]*+\|?(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))++\s*+")
+_RULE = re.compile(r"[ \t>]*+\|?(?>(?:[ \t]*+:?-++:?[ \t]*+(?:\||$))+)\s*+")
 PIPE = re.compile(r"(?<!\\)\|")
 
 
