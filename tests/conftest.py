@@ -412,6 +412,8 @@ async def in_process(rig, place, monkeypatch):
         rig.desk = await running.enter_async_context(_open_desk(rig, place, time.time))
         await running.enter_async_context(rig.desk.bot.running())
 
+    # On PostgreSQL it takes a lease, and never renews it, as its settings name a SQLite file.
+    rig.settings["node"] = {"lease": "1h"}
     logger, log = logging.getLogger("wakeline"), logging.FileHandler(rig.folder / "wakeline.log")
     logger.addHandler(log)
     async with AsyncExitStack() as running:
