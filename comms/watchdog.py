@@ -73,13 +73,10 @@ class Watchdog:
         for conversation_id, seat in self._pool.working(also=waiting).items():
             seen = await sightings.beside(seat.marker)
             looks[seat.marker] = look = await self._look(seat, seen)
-            # The agent's own word, read last, outranks all of that: it may just have resumed.
-            quiet_for = look.at - max(look.changed_at, seat.heard_at)
             running = ", ".join(clipped(each.command, 80) for each in seen[:5]) or "none"
-            applied = await self._store.run(self._treat, conversation_id, seat, quiet_for, running)
-            if applied == "recover":
+            if hung_for := await self._store.run(self._treat, conversation_id, seat, look, running):
                 log.warning("c%d: its turn has hung", conversation_id)
-                await self._pool.abandon(seat, f"it hung for {spoken(quiet_for)}")
+                await self._pool.abandon(seat, f"it hung for {spoken(hung_for)}")
         self._looks = looks
 
     async def _look(self, seat: Seat, seen: list[Sighting]) -> _Look:
@@ -90,8 +87,9 @@ class Watchdog:
         return _Look(now, tree, cpu, changed_at=now)
 
     def _treat(
-        self, tx: Tx, conversation_id: int, seat: Seat, quiet_for: float, running: str
-    ) -> Remedy:
+        self, tx: Tx, conversation_id: int, seat: Seat, look: _Look, running: str
+    ) -> float | None:
+        """Returns how long its turn has hung, if its session is to be replaced."""
         conversation = conversations.get(tx, conversation_id)
         in_turn = seat.resumed or bool(inbox.in_state(tx, conversation_id, "confirmed"))
         asking = bool(decisions.blocking_in(tx, conversation_id))
@@ -106,11 +104,13 @@ class Watchdog:
             nudged=inbox.since_a_person(tx, conversation_id, "nudge") > 0,
             awaited=owes,
         )
+        # The agent's own word is read last: it may just have resumed, or ended a long tool call.
+        quiet_for = look.at - max(look.changed_at, seat.heard_at)
         seen = (
             f"for {spoken(quiet_for)} there has been no commit, no change in the working tree, no "
             f"word from the agent, and no work done by its processes ({running})"
         )
-        match chosen := remedy(case, quiet_for, self._policy):
+        match remedy(case, quiet_for, self._policy):
             case "nudge":
                 text = (
                     f"Nobody has written; this is the watchdog. You have background work, and "
@@ -126,4 +126,5 @@ class Watchdog:
             case "recover":
                 story = f"its session is replaced: {seen}"
                 ledger.record(tx, conversation.ref, story, conversation_id)
-        return chosen
+                return quiet_for
+        return None

@@ -1,6 +1,8 @@
 """Real Claude Code is kept moving."""
 
+import asyncio
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -201,6 +203,41 @@ async def test_a_quiet_command_in_a_turn_of_the_agents_own_is_no_hang(rig, exam,
     (rig.workspace / "go").touch()
     await exam.until(lambda: "Done." in "".join(rig.replies(thread)))
     assert "its turn has hung" not in rig.log
+
+
+async def test_a_quiet_command_that_ends_while_the_watchdog_waits_for_the_store_is_no_hang(
+    rig, exam, shell
+):
+    rig.settings["watchdog"] = {"check_every": "1h", "nudge_after": "200ms"}
+    quiet = Tool("Bash", {"command": "mkfifo pipe; cat pipe"})
+
+    async def script(request):
+        if request.tool_result is None:
+            return quiet
+        await exam.gate.wait()
+        return "A1"
+
+    rig.model.script = script
+    await rig.start()
+    exam.ask()
+    await exam.until(lambda: rig.processes("cat"))
+    bot = rig.desk.bot
+    [seat] = bot.pool.working(also=()).values()
+    await exam.until(lambda: seat.step)
+    await bot.watchdog.step()
+    await asyncio.sleep(0.3)  # Longer than `nudge_after`.
+
+    async def run_once_it_has_ended(job, *arguments):
+        if seat in arguments:
+            (rig.workspace / "pipe").write_text("")
+            await exam.until(lambda: not seat.step)
+        return await bot.store.run(job, *arguments)
+
+    bot.watchdog._store = SimpleNamespace(run=run_once_it_has_ended)
+    await bot.watchdog.step()
+    assert "its turn has hung" not in rig.log
+    exam.gate.set()
+    await exam.passed()
 
 
 async def test_a_worker_held_by_a_quiet_detached_process_is_nudged_and_then_reported(
