@@ -1,6 +1,7 @@
 """The checkout's folders are the package, and their imports point down."""
 
 import ast
+import re
 import sys
 import tomllib
 from importlib.util import resolve_name
@@ -97,3 +98,11 @@ def test_only_the_queue_speaks_sql():
         if within(name, "sqlalchemy", "sqlite3")
     }
     assert speakers == {"queue"}
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_no_group_is_repeated_possessively(layer):
+    """Before 3.11.5, as in Debian 12, `(?:ab)++` keeps half a failed try. Write `(?>(?:ab)+)`."""
+    possessive_group = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    lines = (line for path in sources(layer) for line in (ROOT / path).read_text().split("\n"))
+    assert list(filter(possessive_group.search, lines)) == []
