@@ -167,6 +167,8 @@ async def test_a_synthetic_fortnight_of_1500_events_makes_at_most_100_posts(desk
 
     def happen(tx, kind, number):
         match kind:
+            case "housekeeping":
+                ledger.housekeeping(tx, "A session was closed when idle")
             case "question":
                 ledger.news(tx, "question", f"job {number % 4}", f"Question {number}?")
             case "update":
@@ -181,9 +183,6 @@ async def test_a_synthetic_fortnight_of_1500_events_makes_at_most_100_posts(desk
     unanswered = []
     for at, kind, number in sorted(events + wake_ups):
         desk.clock.ahead = at
-        if kind == "housekeeping":  # It wakes no loop, so the next review is the first to see it.
-            await desk.run(ledger.housekeeping, "A session was closed when idle")
-            continue
         await desk.run(happen, kind, number)
         if kind == "reply":
             desk.mention(f"Request {number}")

@@ -61,7 +61,7 @@ async def before_slack_says_that_it_has(rig, exam):
     ],
 )
 async def test_one_answer_after_a_kill(rig, exam, reach, children):
-    rig.settings["agents"]["main"]["spares"] = int(reach is after_the_acknowledgement)
+    rig.settings["agents"]["main"]["spares"] = int(children)
     rig.settings["posting"]["timeout"] = "3s"
     await rig.start()
     await reach(rig, exam)

@@ -27,7 +27,6 @@ def oncall(rig):
 
 @pytest.mark.long
 async def test_the_model_refusing_the_key_for_a_minute(rig, exam):
-    rig.settings["outage"]["probe_every"] = "13s"  # Each probe starts Claude Code.
     await rig.start()
     rig.model.fault = "login"
     minute = asyncio.create_task(asyncio.sleep(60))
