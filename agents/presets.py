@@ -26,6 +26,7 @@ class Preset:
     mode_notice: str | None = None  # It tells of a change of mode by a message that begins so.
     compact: str | None = None  # Its command for that.
     forgets: bool = False  # It drops a turn from its memory, if that is cancelled or fails.
+    hides_moves: bool = False  # A file that it gives no diff for may be on its way to anywhere.
     own_tool: Shape | None = None  # A call of one of the bot's tools, by what no model can forge.
     began: Shape | None = None  # An update that says that the turn has begun.
     broke: Shape | None = None  # One that says that what follows is an error, not an answer.
@@ -49,6 +50,7 @@ PRESETS = {
         asking_mode="read-only",
         modes={"auto": "workspace-write"},
         compact="/compact",
+        hides_moves=True,
         own_tool={"_meta": {"is_mcp_tool_call": True}, "rawInput": {"server": SERVER}},
         began=_codex_status("active"),
         broke=_codex_status("systemError"),

@@ -74,7 +74,8 @@ class Call:
             return Verdict(True)
         if any(_within(path, each) for path in paths for each in private):
             return Verdict(False, "Those are wakeline's own files.")
-        plain_edit = self._kind == "edit" and paths and all(map(self._plain, paths))
+        all_named = paths and not (self._launch.preset.hides_moves and self._without_diff)
+        plain_edit = self._kind == "edit" and all_named and all(map(self._plain, paths))
         if mode == "bypassPermissions" or (plain_edit and mode in ("acceptEdits", "auto")):
             return Verdict(True)
         if mode == "dontAsk":
@@ -145,6 +146,12 @@ class Call:
         return sorted({(self._cwd / each["path"]).resolve() for each in named})
 
     @property
+    def _without_diff(self) -> list[Path]:
+        """Codex gives none for a change that is too large, or for the file that a move removes."""
+        shown = {(self._cwd / each["path"]).resolve() for each in self._parts("diff")}
+        return [path for path in self._paths if path not in shown]
+
+    @property
     def _reads_attachments(self) -> bool:
         folder, paths = self._launch.profile.attachments, self._paths
         if self.changes or not (folder and paths):
@@ -164,14 +171,13 @@ class Call:
         return str(path.relative_to(self._cwd) if path.is_relative_to(self._cwd) else path)
 
     def _diff(self) -> Iterator[str]:
-        """Codex gives none for a change that is too large, or for the file that a move removes."""
-        unshown = set(map(self._name, self._paths))
         for change in self._parts("diff"):
-            unshown.discard(name := self._name((self._cwd / change["path"]).resolve()))
+            name = self._name((self._cwd / change["path"]).resolve())
             old, new = ((change.get(key) or "").splitlines() for key in ("oldText", "newText"))
             lines = [line.removesuffix("\n") for line in unified(old, new, name, name)]
             yield from lines or [f"+++ {name}"]
-        yield from (f"# Also changed or moved, with no diff given: {x}" for x in sorted(unshown))
+        for path in self._without_diff:
+            yield f"# Also changed or moved, with no diff given: {self._name(path)}"
 
 
 def _unquoted(word: str) -> str | None:

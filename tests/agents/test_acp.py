@@ -218,9 +218,9 @@ def test_when_a_limit_resets(text, wait):
     assert resets_at(text, noon) == (wait and noon + wait)
 
 
-def call(folder, **said):
+def call(folder, preset="codex", **said):
     profile = Profile(folder, private=(folder / "state",), attachments=folder / "state/files")
-    call = Call(Launch(profile, PRESETS["codex"], folder))
+    call = Call(Launch(profile, PRESETS[preset], folder))
     call.hear(said)
     return call
 
@@ -244,15 +244,17 @@ def call(folder, **said):
 )
 def test_what_is_decided_with_nobody_asked(tmp_path, mode, kind, paths, allowed):
     (tmp_path / "out").symlink_to(tmp_path.parent)
-    ruling = call(tmp_path, kind=kind, locations=[{"path": each} for each in paths]).ruling(mode)
+    places = [{"path": each} for each in paths]
+    ruling = call(tmp_path, "opencode", kind=kind, locations=places).ruling(mode)
     assert (ruling and ruling.allowed) == allowed
 
 
 def test_an_edit_names_the_files_that_its_diff_leaves_out(tmp_path):
     change = {"type": "diff", "path": "new.py", "oldText": "a", "newText": "b"}
     places = [{"path": "new.py"}, {"path": "old.py"}]
-    asked = call(tmp_path, kind="edit", content=[change], locations=places).asked()
-    assert asked.shown.endswith("-a\n+b\n# Also changed or moved, with no diff given: old.py")
+    edit = call(tmp_path, kind="edit", content=[change], locations=places)
+    assert edit.ruling("acceptEdits") is None
+    assert edit.asked().shown.endswith("+b\n# Also changed or moved, with no diff given: old.py")
 
 
 def test_a_command_is_shown_with_all_that_bears_on_it(tmp_path):

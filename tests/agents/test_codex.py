@@ -18,9 +18,13 @@ DOT = b64decode(
 )
 
 
+def patch(change):
+    whole = f"*** Begin Patch\n{change}\n*** End Patch"
+    return Tool("exec_command", {"cmd": f"apply_patch <<'END'\n{whole}\nEND"}, "Let me edit it.")
+
+
 def add(name):
-    patch = f"*** Begin Patch\n*** Add File: {name}\n+hi\n*** End Patch"
-    return Tool("exec_command", {"cmd": f"apply_patch <<'END'\n{patch}\nEND"}, "Let me add it.")
+    return patch(f"*** Add File: {name}\n+hi")
 
 
 async def test_faults_find_their_cause_and_are_never_taken_for_answers(codex):
@@ -65,6 +69,17 @@ async def test_modes_differ_in_who_answers_whatever_mode_the_agent_starts_in(cod
         result = await talk.ask("go")
         assert (result.text, result.denied) == ("Done.", denied)
     assert sorted(path.name for path in codex.cwd.iterdir()) == ["accepted", "bypassed"]
+
+
+async def test_a_move_too_large_for_a_diff_is_put_to_a_person_though_edits_are_accepted(codex):
+    (large := codex.cwd / "large").write_text(f"old\n{'x' * 2_000_000}\n")
+    talk = await codex.start()
+    await talk.session.configure(mode="acceptEdits", model=None)
+    codex.reply(patch("*** Update File: large\n*** Move to: .hidden\n@@\n-old\n+new"), "Done.")
+    await talk.begin("go")
+    assert (await talk.decide(False)).title == "use large"
+    assert (await talk.next()).text == "Done."
+    assert list(codex.cwd.iterdir()) == [large]
 
 
 async def test_an_agent_that_is_denied_for_ever_comes_to_an_end(codex, monkeypatch):
