@@ -21,7 +21,7 @@ from ..commands.ask import Ask, Reply, said_now
 from ..masking import Mask
 from . import cards, events, home_tab, render
 from .events import Heard
-from .intake import Intake
+from .intake import FAULT, Intake
 from .web import Web
 
 log = logging.getLogger(__name__)
@@ -173,6 +173,9 @@ class SlackApp:
             return "The reply will come as a direct message."
         except (StoreError, CallFailed) as error:
             return f"Nothing was done, because {error}."
+        except Exception:
+            log.exception("cannot obey %s", verb)
+            return FAULT
 
     async def _whisper(self, user: str, channel: str, thread: str, text: str) -> None:
         with suppress(CallFailed):

@@ -232,3 +232,12 @@ async def test_a_long_reply_to_a_slash_command_comes_whole_by_dm(desk, answer):
     desk.bot.poster.start()
     await desk.slack.until(lambda: "END" in "".join(desk.said(DM)[before:]))
     await desk.bot.socket.close()
+
+
+async def test_a_slash_command_that_trips_a_fault_says_so(desk, caplog):
+    desk.bot.commands.handlers["spend"] = lambda tx, ask: 1 / 0
+    await desk.bot.socket.start()
+    await desk.slack.until(lambda: desk.slack.connected)
+    assert "nothing was done" in (await desk.slack.command("/wakeline", "spend"))["text"]
+    assert "ZeroDivisionError" in caplog.text
+    await desk.bot.socket.close()
