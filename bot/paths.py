@@ -18,6 +18,15 @@ class NotRunning(UserError):
     code = 3
 
 
+def found(path: Path) -> bool:
+    """Raises OSError if it cannot look, where from Python 3.14 on `Path.exists` says no."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
 def settings_place(given: Path | None) -> Path:
     """Where the settings are, or else where they should go."""
     if given:
@@ -36,7 +45,7 @@ def command(verb: str, settings: Path) -> str:
 
 
 def settings_file(given: Path | None) -> Path:
-    if not (path := settings_place(given)).is_file():
+    if not found(path := settings_place(given)) or path.is_dir():
         raise UserError(f"no settings at {path}: run `wakeline init`, or name them with --config")
     return path
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from dotenv.parser import parse_stream
 
 from .masking import Mask, secrets_in
-from .paths import UserError
+from .paths import UserError, found
 from .settings import Settings
 
 SHORTEST_API_TOKEN = 8
@@ -151,7 +151,7 @@ def keep_out_of(
 def written_in(file: Path) -> dict[str, str]:
     """A line that would do nothing is refused: a lost routing key shows only in an outage."""
     try:
-        text = file.read_text(encoding="utf-8-sig") if file.exists() else ""
+        text = file.read_text(encoding="utf-8-sig") if found(file) else ""
     except (OSError, UnicodeDecodeError) as error:
         raise UserError(f"cannot read {file} as UTF-8 text: {error}") from None
     written = {}

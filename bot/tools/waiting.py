@@ -16,6 +16,7 @@ from ...queue import waits
 from ...queue.conversations import Conversation
 from ...queue.store import Store, Tx
 from ...queue.waits import Terms
+from ..paths import found
 from ..settings import Settings
 from .toolbox import END_YOUR_TURN, Arguments, refuse_runaway
 
@@ -51,7 +52,7 @@ class Waiting:
         terms = Terms(kind="time", note=given.note, due_at=due_at)
         if given.path:
             try:
-                if (path := self._watchable(conversation, given.path)).exists():
+                if found(path := self._watchable(conversation, given.path)):
                     return f"{path} exists already."
             except (OSError, ValueError, RuntimeError) as error:
                 raise ToolError(f"That path cannot be watched: {error}") from error
