@@ -82,10 +82,13 @@ class Router:
         goes_on = current and not current.ended_at and current.agent == agent
         if found := current if goes_on else conversations.live_at(tx, **place):
             self.fleet.admit(found, [said.author])
-            return found
-        node = self.fleet.choose(tx, agent, [said.author], near=current.node if current else "")
-        title = self._title(title or self.readable(said.text[:1000]))
-        return conversations.add(tx, **place, title=title, node=node)
+        else:
+            node = self.fleet.choose(tx, agent, [said.author], near=current.node if current else "")
+            title = self._title(title or self.readable(said.text[:1000]))
+            found = conversations.add(tx, **place, title=title, node=node)
+        if said.thread:
+            cursors.watch(tx, said.channel, said.thread, latest=said.written_at, ours=True)
+        return found
 
     def _agent_of(self, channel: str) -> str | None:
         for node in self.fleet.nodes.values():
@@ -108,6 +111,4 @@ class Router:
         if current.behind and arrival.with_thread:
             conversations.change(tx, current.id, behind=False)
         inbox.add(tx, replace(arrival, conversation_id=current.id))
-        if arrival.thread:
-            cursors.watch(tx, arrival.channel, arrival.thread, latest=arrival.written_at, ours=True)
         return current

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from ...comms.loops import Bell, Supervisor
 from ...comms.outages import vigil
 from ...comms.posting import CallFailed
-from ...queue import cursors, facts, ledger
+from ...queue import cursors, facts, ledger, outbox
 from ...queue.cursors import Cursor
 from ...queue.store import Store, StoreError, Tx
 from ..settings import SlackSettings
@@ -26,6 +26,7 @@ CALLS_FOR_OLDER = 10
 RESERVE = 0.3  # The share left for lost-post searches, and for reading a thread to an agent.
 OVERLAP = 60.0  # A message can show in history later than one that was written after it.
 AFTER_FAILURE = 5.0
+INVITING = ("page", "question", "update")  # People reply under these, perhaps days later.
 
 
 def choose(
@@ -131,10 +132,22 @@ class CatchUp:
     def _move_on(self, tx: Tx, cursor: Cursor, found: list[dict[str, Any]]) -> None:
         """Only once all that a scan found is stored."""
         for parent in [] if cursor.thread else found:
-            if (latest := float(parent.get("latest_reply", 0))) > cursor.read_through - OVERLAP:
-                cursors.watch(tx, cursor.channel, parent["ts"], latest=latest, ours=False)
-        newest = float(found[-1]["ts"]) if found else 0.0
-        cursors.scanned(tx, cursor, through=max(self._team.listed_at, cursor.latest), newest=newest)
+            self._note_thread(tx, cursor, parent)
+        newest, now = float(found[-1]["ts"]) if found else 0.0, self._team.listed_at
+        yet_to_show = newest < cursor.latest and now < cursor.latest + OVERLAP
+        through = cursor.read_through if yet_to_show else max(now, cursor.latest)
+        cursors.scanned(tx, cursor, through=through, newest=newest)
+
+    def _note_thread(self, tx: Tx, cursor: Cursor, parent: dict[str, Any]) -> None:
+        channel, thread, since = cursor.channel, parent["ts"], cursor.read_through - OVERLAP
+        if (latest := float(parent.get("latest_reply", 0))) > since:
+            cursors.watch(tx, channel, thread, latest=latest, ours=False)
+        new_post = parent.get("user") == self._team.bot and float(thread) > since
+        post = outbox.by_ref(tx, f"{channel}:{thread}") if new_post else None
+        if post and post.kind in INVITING:
+            # Among the older ones at once: while it is recent, its channel shows any reply.
+            older = float(thread) - self._settings.recent
+            cursors.watch(tx, channel, thread, latest=older, ours=True)
 
 
 def _checked(channel: str, message: dict[str, Any]) -> Heard | None:

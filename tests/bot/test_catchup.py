@@ -1,6 +1,8 @@
 import pytest
 
 from wakeline.bot.slack.catchup import CALLS_A_PASS, choose
+from wakeline.comms.body import Body
+from wakeline.queue import outbox
 from wakeline.sandbox.slack import BOT, DM, GENERAL, STRANGER
 
 
@@ -92,6 +94,42 @@ async def test_a_message_that_shows_late_in_history_is_still_found(desk):
     desk.slack.faults.history_lag = 0
     await desk.bot.catch_up.step()
     assert await desk.texts() == ["late"]
+
+
+async def test_a_reply_that_shows_later_than_its_parent_tells_of_it_is_still_found(desk):
+    thread = desk.slack.say("the build is red", user=STRANGER)["ts"]
+    desk.mention("late", thread=thread)
+    shown = desk.bot.catch_up._web.messages
+
+    async def lagging(channel, thread, **options):
+        async for each in shown(channel, thread, **options):
+            if "late" not in each["text"]:
+                yield each
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(desk.bot.catch_up._web, "messages", lagging)
+        await desk.bot.catch_up.step()
+    assert await desk.texts() == []
+    await desk.bot.catch_up.step()
+    assert await desk.texts() == ["late"]
+
+
+@pytest.mark.parametrize("begun_by", ["!schedule in 72h deploy", "page", "question", "update"])
+async def test_a_first_reply_is_found_days_after_the_thread_began(desk, monkeypatch, begun_by):
+    if begun_by.startswith("!"):
+        await desk.command(f"<@{BOT}> {begun_by}")
+    else:
+        await desk.run(outbox.add, begun_by, GENERAL, "", Body("Look.").stored())
+        await desk.post()
+    post = desk.slack.posts(GENERAL)[-1]
+    await desk.bot.catch_up.step()
+    desk.clock.ahead += 2 * 86400
+    monkeypatch.setattr(desk.bot.catch_up._web, "now", desk.clock)
+    await desk.bot.catch_up.step()
+    monkeypatch.setattr(desk.slack, "next_ts", lambda: f"{desk.clock() + 1:.6f}")
+    desk.slack.say("roll it back", thread=post.get("thread_ts", post["ts"]))
+    await desk.bot.catch_up.step()
+    assert await desk.texts() == ["roll it back"]
 
 
 async def test_old_threads_are_rotated_through_within_the_budget(desk):
