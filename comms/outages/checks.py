@@ -7,14 +7,15 @@ from ...queue import decisions, desks, inbox, outages, outbox, watched
 from ...queue.outages import Failure
 from ...queue.outbox import Post
 from ...queue.store import Tx
+from ...queue.watched import Beat
 from .. import notes
 from ..body import code, counted
 from ..durations import spoken
-from .rules import STORM_AFTER
+from .rules import STORM_AFTER, STORM_WINDOW, is_storm, storm_scope
 from .tracking import Outages
 
 MOST_LOOPS = 5
-MANY = ""  # The scope that a crowd of jobs share. No job has this name.
+MANY_JOBS = "Many jobs missed their heartbeats"
 
 
 @dataclass(frozen=True)
@@ -61,28 +62,44 @@ class Queue:
 
 
 def beats(tx: Tx) -> Iterator[tuple[Failure, float]]:
+    """A late job has an outage of its own, or is in the storm in whose window it fell due."""
     late = [beat for beat in watched.all_beats(tx) if tx.now > beat.due]
-    known = {each.scope for each in outages.current(tx) if each.cause == "beat"}
-    new = [beat for beat in late if beat.name not in known]
-    crowded = MANY in known or len(new) > STORM_AFTER
-    crowd = new if crowded else []
-    for beat in [each for each in late if each not in crowd]:
-        stop = code(f"wakeline beat {beat.name} --off")
-        failure = Failure(
-            cause="beat",
-            scope=beat.name,
-            title=f"{code(beat.name)} missed its heartbeat",
-            detail=f"It should beat every {spoken(beat.every)}.",
-            cure=f"See why the job has stopped or fails. If it is retired, run {stop}.",
-        )
-        yield failure, beat.due
-    if crowd:
-        names = ", ".join(code(beat.name) for beat in crowd[:20])
-        failure = Failure(
-            cause="beat",
-            scope=MANY,
-            title="Many jobs missed their heartbeats",
-            detail=f"{counted(len(crowd), 'job')}: {names}{', …' if crowd[20:] else ''}",
-            cure="See what they have in common.",
-        )
-        yield failure, min(beat.due for beat in crowd)
+    known = {each.scope: each for each in outages.current(tx) if each.cause == "beat"}
+    yield from (_missed(beat) for beat in late if beat.name in known)
+    rest = [beat for beat in late if beat.name not in known]
+    storms = [each for each in known.values() if is_storm(each.scope)]
+    for storm in sorted(storms, key=lambda each: (bool(each.recovered_at), each.failed_at)):
+        if storm.recovered_at and len(rest) > STORM_AFTER:  # A flap, which pages nobody again.
+            storm = outages.change(tx, storm, failed_at=tx.now)
+        closes = storm.failed_at + STORM_WINDOW
+        if within := [beat for beat in rest if beat.due <= closes]:
+            yield _all_missed(within, storm.scope)
+        rest = [beat for beat in rest if beat.due > closes]
+    if len(rest) > STORM_AFTER:
+        yield _all_missed(rest, storm_scope(MANY_JOBS, tx.now))
+    else:
+        yield from map(_missed, rest)
+
+
+def _missed(beat: Beat) -> tuple[Failure, float]:
+    stop = code(f"wakeline beat {beat.name} --off")
+    failure = Failure(
+        cause="beat",
+        scope=beat.name,
+        title=f"{code(beat.name)} missed its heartbeat",
+        detail=f"It should beat every {spoken(beat.every)}.",
+        cure=f"See why the job has stopped or fails. If it is retired, run {stop}.",
+    )
+    return failure, beat.due
+
+
+def _all_missed(late: list[Beat], scope: str) -> tuple[Failure, float]:
+    names = ", ".join(code(beat.name) for beat in late[:20])
+    failure = Failure(
+        cause="beat",
+        scope=scope,
+        title=MANY_JOBS,
+        detail=f"{counted(len(late), 'job')}: {names}{', …' if late[20:] else ''}",
+        cure="See what they have in common.",
+    )
+    return failure, min(beat.due for beat in late)

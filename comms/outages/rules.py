@@ -38,6 +38,7 @@ OF_A_NODE = ("socket", "queue")  # Each node checks these for itself, and the le
 ROOTS = (*EXPLAINS, "node", "model")
 UNPOSTED_PATIENCE = MINUTE
 STORM_AFTER = 4  # So many pages of one kind at once, and the rest share one.
+STORM_WINDOW = 15 * MINUTE  # After this a storm takes no more, or it would hide what comes next.
 
 Alarm = Literal["quiet", "page", "end"]
 
@@ -49,6 +50,15 @@ def alarm(outage: Outage, now: float, policy: OutagePolicy) -> Alarm:
     known_until = max(outage.failed_at if outage.cause in PROBED else now, outage.until or 0)
     lasts = known_until - outage.since >= policy.page_after
     return "page" if lasts and outage.page_id is None else "quiet"
+
+
+def storm_scope(title: str, now: float) -> str:
+    """The second line, which no other scope has, tells one storm from the next."""
+    return f"{title}\n{now}"
+
+
+def is_storm(scope: str) -> bool:
+    return "\n" in scope
 
 
 def explains(root: Outage, other: Outage) -> bool:

@@ -403,6 +403,27 @@ async def test_a_crowd_of_silent_jobs_is_one_page(desk, weather):
     assert "300 jobs" in page
 
 
+async def beat(desk, *names, every=60):
+    for name in names:
+        await desk.run(watched.put_beat, name, every)
+
+
+async def test_a_job_that_dies_long_after_a_crowd_has_its_own_page(desk, weather):
+    await beat(desk, *"abcde")
+    await beat(desk, "soon", every=600)
+    await beat(desk, "later", every=1200)
+    await weather.lasts(1600)
+    crowd, own = desk.said()
+    assert "6 jobs" in crowd and "`later` missed" in own
+
+
+async def test_an_old_crowd_that_flaps_pages_nobody_again(desk, weather):
+    for seconds in (1200, 400):
+        await beat(desk, *"abcde")
+        await weather.lasts(seconds)
+    assert len(desk.said()) == len(await desk.run(outages.failing)) == 1
+
+
 async def test_with_no_way_to_page_the_dead_man_ping_stops(world, desk, weather):
     desk.slack.faults.down = True
     world.pagerduty.fail(400)
