@@ -1,6 +1,6 @@
 """The board, and the drive that wakes an idle owner of unfinished work until none is left."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -82,6 +82,12 @@ def driven(tx: Tx, conversation: Conversation) -> bool:
     return bool(ready(tx, conversation)) and not current(tx, conversation).paused
 
 
+def held(tx: Tx, conversation: Conversation) -> bool:
+    """A wake would fail as its parked message did, unless a person has moved on since."""
+    parked = inbox.in_state(tx, conversation.id, "parked")
+    return any(message.id >= inbox.last_spoken(tx, conversation) for message in parked)
+
+
 def restart(tx: Tx, conversation: Conversation, *, paused: bool) -> None:
     tasks.restart_drive(tx, conversation.id, paused=paused)
     tx.notify("conversation", conversation.id)
@@ -105,19 +111,16 @@ def answered(tx: Tx, conversation_id: int, name: str) -> None:
             tx.notify("conversation", task.owner_id)
 
 
-def cancel_parts(tx: Tx, task: Task) -> None:
-    for part in tasks.on_board(tx, task.board):
-        if part.parent == task.name and part.status in tasks.UNFINISHED:
-            cancel_parts(tx, tasks.change(tx, part, status="cancelled"))
-
-
-def hand_back(tx: Tx, conversation: Conversation, to: int | None) -> None:
-    """An owner is done for. What its caller gave it goes back, and the rest is cancelled."""
-    for task in tasks.owned_by(tx, conversation.id):
-        if to and task.board != conversation.board:
-            tasks.change(tx, task, owner_id=to)
-        else:
-            tasks.change(tx, task, status="cancelled")
+def cancel_parts(tx: Tx, board: str, names: Collection[str]) -> list[Task]:
+    """Cancel the unfinished parts of these tasks, and theirs in turn. Returns them all."""
+    if not names:
+        return []
+    parts = [
+        tasks.change(tx, task, status="cancelled")
+        for task in tasks.on_board(tx, board)
+        if task.parent in names and task.status in tasks.UNFINISHED
+    ]
+    return parts + cancel_parts(tx, board, {part.name for part in parts})
 
 
 @dataclass(frozen=True)

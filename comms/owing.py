@@ -61,11 +61,13 @@ class Idling:
         has_tasks = bool(tasks.owned_by(tx, conversation.id))
         if not (has_tasks or conversation.worker):
             return None
-        parked = inbox.in_state(tx, conversation.id, "parked")
-        if parked or (conversation.worker and board.current(tx, conversation).paused):
-            if errand := workers.open_errand(tx, conversation):
+        if errand := workers.open_errand(tx, conversation):
+            parked = inbox.in_state(tx, conversation.id, "parked")
+            if parked or board.current(tx, conversation).paused:
                 inbox.move(tx, parked, "cancelled", "its caller is told")
                 workers.fail(tx, conversation, errand.text)
+                return None
+        if board.held(tx, conversation):
             return None
         board.ask_once(tx, conversation)
         if expects(tx, conversation):

@@ -28,7 +28,8 @@ def next_run(cron: str, zone: str, now: float) -> float:
     from cronsim import CronSim, CronSimError
 
     try:
-        return next(CronSim(cron, datetime.fromtimestamp(now, ZoneInfo(zone)))).timestamp()
+        runs = map(datetime.timestamp, CronSim(cron, datetime.fromtimestamp(now, ZoneInfo(zone))))
+        return next(run for run in runs if run > now)  # In an hour that repeats, one may be past.
     except (CronSimError, StopIteration) as error:
         raise ValueError(str(error) or "it never comes") from error
 
@@ -97,14 +98,12 @@ class Watcher:
     def _tell_of_build(self, tx: Tx, wait: Wait) -> None:
         conversation = conversations.get(tx, wait.conversation_id)
         left = f"{code(wait.note)} has ended. Write here to go on."
-        if self._driver.out_of_wakes(tx, conversation, left):
+        if conversation.ended_at or self._driver.out_of_wakes(tx, conversation, left):
             return
-        # A worker's last message is its answer, so it must not end on a blank.
-        errand = workers.open_errand(tx, conversation)
         text = (
             f"A process that you left running has ended: {wait.note} (pid {wait.pid}). If you were "
             "waiting for it, see how it went and go on. If not, "
-            f"{'give your last message again' if errand else 'reply with nothing'}."
+            f"{workers.with_no_news(tx, conversation)}."
         )
         notes.cue(tx, conversation, text, kind="waited")
 

@@ -115,7 +115,7 @@ class Watchdog:
                 text = (
                     f"Nobody has written; this is the watchdog. You have background work, and "
                     f"{seen}. If it is stuck or over, end it and finish. If all is well, "
-                    "reply with nothing. Invent no work."
+                    f"{workers.with_no_news(tx, conversation)}. Invent no work."
                 )
                 notes.cue(tx, conversation, text, kind="nudge")
             case "tell":

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from ..queue import conversations, errands, inbox, ledger, turns, waits
+from ..queue import conversations, errands, inbox, ledger, tasks, turns, waits
 from ..queue.conversations import Conversation
 from ..queue.errands import Errand
 from ..queue.store import Tx
-from . import board, deciding, notes
+from . import deciding, notes
 from .body import Body, clipped, literal, one_line
 from .policy import WorkerPolicy
 
@@ -111,13 +111,18 @@ def open_errand(tx: Tx, worker: Conversation) -> Errand | None:
     return errand if errand and errand.state == "open" else None
 
 
+def with_no_news(tx: Tx, conversation: Conversation) -> str:
+    """How to answer a needless wake. A worker's last message is its answer, so not with a blank."""
+    return "give your last message again" if open_errand(tx, conversation) else "reply with nothing"
+
+
 def _report(
     tx: Tx, worker: Conversation, errand: Errand, state: errands.State, text: str, told: str | None
 ) -> None:
     """End an errand. `told` is what its caller hears, after the worker's name, if anything."""
     errands.change(tx, errand, state=state, text=text)
     ledger.record(tx, worker.ref, f"its errand is {state}", worker.id)
-    board.hand_back(tx, worker, errand.caller_id)
+    tasks.hand_back(tx, worker.id, errand.caller_id)
     where = f"on branch {worker.branch}, in {worker.workspace}" if worker.branch else ""
     if told and errand.caller_id:
         about = ", ".join(filter(None, [f'"{worker.title}"', where]))

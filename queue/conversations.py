@@ -97,6 +97,8 @@ def live_at(tx: Tx, channel: str, thread: str, agent: str) -> Conversation | Non
 
 def going_on(tx: Tx, old: Conversation) -> Conversation:
     """That conversation, or if it has ended, the one that follows it in its place."""
+    if not old.ended_at or old.desk:  # Sessions started by hand share a place, but not their work.
+        return old
     place = {"channel": old.channel, "thread": old.thread, "agent": old.agent}
     return live_at(tx, **place) or add(tx, **place, title=old.title, node=old.node)
 

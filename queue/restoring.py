@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import ColumnElement, Table, delete, select, text, true, update
 
-from . import datafile, decisions, inbox, ledger, tasks, waits
+from . import conversations, datafile, decisions, errands, inbox, ledger, tasks, waits
 from . import tables as t
 from .datafile import Unfit
 from .sqlite import connected, locked, transaction
@@ -62,8 +62,9 @@ def _close_all(tx: Tx, next_run: NextRun) -> dict[str, int]:
     change(t.alerts, t.alerts.c.resolved_at.is_(None), resolved_at=tx.now)
     change(t.beats, true(), last_at=tx.now)
     change(t.tasks, t.tasks.c.status == "waiting", asked=True)
-    workers = select(e.worker_id).where(e.state == "open")
-    change(t.conversations, t.conversations.c.id.in_(workers), ended_at=tx.now)
+    for errand in reversed(errands.all_open(tx)):  # A worker's own workers come first.
+        tasks.hand_back(tx, errand.worker_id, errand.caller_id)
+        conversations.change(tx, errand.worker_id, ended_at=tx.now)
     owners = {task.owner_id for task in tasks.unfinished(tx)}
     for owner in owners:
         tasks.restart_drive(tx, owner, paused=True)

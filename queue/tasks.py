@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, exists, false, insert, or_, select, update
+from sqlalchemy import bindparam, delete, exists, false, insert, or_, select, update
 
 from . import inbox
+from .conversations import find as find_conversation
 from .store import Tx
 from .tables import conversations, drives, messages, tasks
 
@@ -60,6 +61,10 @@ def change(tx: Tx, task: Task, **values: Any) -> Task:
     return tx.one(Task, _UPDATE, which=task.id, **values, changed_at=tx.now)
 
 
+def remove(tx: Tx, task: Task) -> None:
+    tx.execute(delete(tasks).where(t.id == task.id))
+
+
 def find(tx: Tx, task_id: int) -> Task | None:
     return tx.first(Task, select(tasks).where(t.id == task_id))
 
@@ -74,6 +79,16 @@ def unfinished(tx: Tx) -> list[Task]:
 
 def owned_by(tx: Tx, conversation_id: int) -> list[Task]:
     return tx.all(Task, _OWNED, owner=conversation_id)
+
+
+def hand_back(tx: Tx, owner_id: int, caller_id: int | None = None) -> None:
+    """An owner is done for. What its caller gave it goes back, and the rest is cancelled."""
+    caller = find_conversation(tx, caller_id)
+    for task in owned_by(tx, owner_id):
+        if caller and task.board == caller.board:
+            change(tx, task, owner_id=caller.id)
+        else:
+            change(tx, task, status="cancelled")
 
 
 def driven_owners(tx: Tx) -> list[int]:

@@ -124,6 +124,7 @@ class Board:
         owner = named or self.router.conversation(tx, ask, title)
         refuse_by_hand(owner, "it has no board, so write to it instead")
         self.router.fleet.admit(owner, [ask.said.author])
+        owner = self._taker(tx, owner, ask.said.author)
         taken = {task.name for task in tasks.on_board(tx, owner.board)}
         name = next(name for number in count(1) if (name := f"asked-{number}") not in taken)
         task = tasks.add(
@@ -144,10 +145,12 @@ class Board:
             raise Unclear(f"Say what is to become of it: {listed([*PRIORITIES, *CHANGES])}.")
         owner = conversations.get(tx, task.owner_id)
         self.router.fleet.admit(owner, [who])
+        if to == "open":
+            owner = self._taker(tx, owner, who)
         values = {"priority": to} if to in PRIORITIES else {"status": CHANGES[to]}
-        task = tasks.change(tx, task, **values)
+        task = tasks.change(tx, task, **values, owner_id=owner.id)
         if to == "cancel":
-            board.cancel_parts(tx, task)
+            board.cancel_parts(tx, task.board, [task.name])
         return self._changed(tx, task, owner)
 
     def _changed(self, tx: Tx, task: Task, owner: Conversation) -> Reply:
@@ -155,4 +158,12 @@ class Board:
             board.restart(tx, owner, paused=False)
         board.touched(tx, task.board)
         text = f"{task.ref} is {task.status} ({task.priority} priority, for {owner.ref})."
+        if task.status == "open" and board.held(tx, owner):
+            text += " It waits behind a parked message: say `wake`, or write to the agent."
         return Reply(text, {"task": task.ref})
+
+    def _taker(self, tx: Tx, owner: Conversation, who: str) -> Conversation:
+        """Who takes new work: after `new`, the next conversation. A worker's board is its own."""
+        owner = owner if owner.worker else conversations.going_on(tx, owner)
+        self.router.fleet.admit(owner, [who])
+        return owner

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...comms import board, control, handover
+from ...comms import control, handover
 from ...comms.body import code
 from ...comms.fleet import Fleet
 from ...comms.outages.tracking import Outages
-from ...queue import conversations, inbox, nodes, outages, turns, waits
+from ...queue import conversations, inbox, nodes, outages, tasks, turns, waits
 from ...queue.conversations import DESK, Conversation
 from ...queue.store import Tx
 from ..verbs import first_word
@@ -71,7 +71,7 @@ class Nodes:
         busy = [each for each in control.busy(tx, None) if each.node == name]
         control.stop(tx, busy, as_of=tx.now)
         for conversation in busy:
-            board.hand_back(tx, conversation, None)
+            tasks.hand_back(tx, conversation.id)
         for turn in turns.all_open(tx):
             if turn.node == name:
                 turns.end(tx, turn)

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from ...comms import control
 from ...comms.body import clipped, code, literal, one_line
 from ...comms.durations import spoken
-from ...queue import decisions, inbox, ledger, outages, outbox
+from ...queue import conversations, decisions, inbox, ledger, outages, outbox
 from ...queue.inbox import Message
 from ...queue.outbox import Post
 from ...queue.store import Tx
@@ -66,6 +67,8 @@ class Rows:
         if isinstance(row, Message):
             inbox.move(tx, [row], "cancelled", "by a person")
             assert row.conversation_id is not None
+            if row.kind == "errand":  # Without its brief, a worker has nothing to do.
+                control.stop(tx, [conversations.get(tx, row.conversation_id)], as_of=tx.now)
             tx.notify("conversation", row.conversation_id)  # What waited behind it may be due.
             return Reply(f"Cancelled {ref}.", {"ref": ref})
         for outage in outages.failing(tx):

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from ...comms import board, control, deciding, owing
+from ...comms import control, deciding, owing
 from ...comms.body import code, counted, paragraphs
 from ...comms.control import Scope
 from ...comms.outages.tracking import Outages
-from ...queue import conversations, inbox
+from ...queue import conversations, inbox, tasks
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ..routing import Router
@@ -78,7 +78,7 @@ class Work:
             conversations.change(tx, old.id, ended_at=tx.now)
             if owing.expects(tx, old):
                 control.stop(tx, [old], as_of=ask.said.written_at)  # A wait ends with it.
-            board.hand_back(tx, old, None)
+            tasks.hand_back(tx, old.id)
             parked = inbox.in_state(tx, old.id, "parked")
             inbox.move(tx, parked, "cancelled", "left behind by `new`")
             deciding.withdraw(tx, old.id, "the conversation has ended")

@@ -109,8 +109,15 @@ def paused(tx: Tx, conversation: Conversation, settings: Settings) -> str | None
     return None
 
 
+def refuse_ended(tx: Tx, conversation: Conversation) -> None:
+    """After `new` it finishes its turn, and takes on nothing more."""
+    if conversations.get(tx, conversation.id).ended_at:
+        raise ToolError("This conversation has ended. Say how things stand, and end your turn.")
+
+
 def refuse_runaway(tx: Tx, conversation: Conversation, settings: Settings) -> None:
     """For a tool that would have the agent woken again."""
+    refuse_ended(tx, conversation)
     if board.wakes(tx, conversation) >= settings.board.most_wakes:
         raise ToolError(
             "You have been woken too often since a person spoke. "

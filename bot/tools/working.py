@@ -11,9 +11,9 @@ from ...comms.roster import Roster
 from ...queue import conversations, errands, tasks
 from ...queue.conversations import Conversation
 from ...queue.store import Store, Tx
-from ...queue.tasks import Priority, Status
+from ...queue.tasks import Priority, Status, Task
 from ..settings import Settings
-from .toolbox import END_YOUR_TURN, Arguments, paused, refuse_runaway
+from .toolbox import END_YOUR_TURN, Arguments, paused, refuse_ended, refuse_runaway
 
 MOST_TASKS = 200
 
@@ -72,31 +72,42 @@ class Working:
         return errand.text[given.offset : end] + more
 
     def _track(self, tx: Tx, conversation: Conversation, edits: list[Edit]) -> str:
+        refuse_ended(tx, conversation)
         known = {task.name: task for task in tasks.on_board(tx, conversation.board)}
         for edit in edits:
-            values = edit.model_dump(exclude_none=True, exclude={"id", "owner"})
-            if edit.owner:
-                values["owner_id"] = self._owner(tx, conversation, edit.owner)
-            if task := known.get(edit.id):
-                if task.owner_id != conversation.id:
-                    self._may_direct(tx, conversation, conversations.get(tx, task.owner_id))
-                asked = task.asked and values.get("status", task.status) == "waiting"
-                known[edit.id] = tasks.change(tx, task, **values, asked=asked)
-            elif edit.title:
-                usual = {"status": "open", "priority": "normal", "owner_id": conversation.id}
-                row = usual | values | {"board": conversation.board, "name": edit.id}
-                known[edit.id] = tasks.add(tx, **row)
-            else:
-                raise ToolError(f"There is no task {edit.id}. A new one needs a title.")
+            known[edit.id] = self._edit(tx, conversation, edit, known.get(edit.id))
+        for edit in edits:
+            _check_parents(edit.id, known)
+        cancelled = {edit.id for edit in edits if known[edit.id].status == "cancelled"}
+        for part in board.cancel_parts(tx, conversation.board, cancelled):
+            self._may_change(tx, conversation, part)
+            known[part.name] = part
         unfinished = [task for task in known.values() if task.status in tasks.UNFINISHED]
         if len(unfinished) > MOST_TASKS:
             raise ToolError(f"A board holds {MOST_TASKS} unfinished tasks at most.")
-        for edit in edits:
-            _check_parents(edit.id, known)
         board.touched(tx, conversation.board)
         left = [f"- {board.named(task)}: {task.status}" for task in unfinished]
         ready = board.runnable(list(known.values()), conversation.id)
         return "\n".join([*left, f"Next: {board.named(ready[0]) if ready else 'nothing.'}"])
+
+    def _edit(self, tx: Tx, conversation: Conversation, edit: Edit, task: Task | None) -> Task:
+        values = edit.model_dump(exclude_none=True, exclude={"id", "owner"})
+        if edit.owner:
+            values["owner_id"] = self._owner(tx, conversation, edit.owner)
+        if task and not _is_reused(tx, task, edit):
+            self._may_change(tx, conversation, task)
+            asked = task.asked and values.get("status", task.status) == "waiting"
+            return tasks.change(tx, task, **values, asked=asked)
+        if not edit.title:
+            raise ToolError(f"There is no task {edit.id}. A new one needs a title.")
+        if task:
+            tasks.remove(tx, task)
+        usual = {"status": "open", "priority": "normal", "owner_id": conversation.id}
+        return tasks.add(tx, **usual | values, board=conversation.board, name=edit.id)
+
+    def _may_change(self, tx: Tx, conversation: Conversation, task: Task) -> None:
+        if task.owner_id != conversation.id:
+            self._may_direct(tx, conversation, conversations.get(tx, task.owner_id))
 
     def _owner(self, tx: Tx, conversation: Conversation, owner: str) -> int:
         for errand in errands.open_for(tx, conversation.id):
@@ -161,7 +172,15 @@ class Working:
         return self.roster.fleet.me.offers[caller.agent].allow
 
 
-def _check_parents(name: str, known: dict[str, tasks.Task]) -> None:
+def _is_reused(tx: Tx, task: Task, edit: Edit) -> bool:
+    """Whether a finished task's id now means another. A fresh agent counts from 1 again."""
+    if task.status in tasks.UNFINISHED:
+        return False
+    retitled = edit.title not in (None, task.title)
+    return retitled or conversations.get(tx, task.owner_id).ended_at is not None
+
+
+def _check_parents(name: str, known: dict[str, Task]) -> None:
     above = {name}
     while parent := known[name].parent:
         if parent not in known or parent in above:

@@ -17,9 +17,9 @@ from wakeline.comms import workspace
 from wakeline.comms.board import advance, runnable
 from wakeline.comms.planning import Deliver, Sleep
 from wakeline.comms.policy import BoardPolicy, WatchdogPolicy
-from wakeline.comms.waiting import watch_builds
-from wakeline.comms.watchdog import Case, remedy
-from wakeline.queue import conversations, errands, inbox, tasks, waits
+from wakeline.comms.waiting import next_run, watch_builds
+from wakeline.comms.watchdog import Case, _Look, remedy
+from wakeline.queue import conversations, errands, inbox, restoring, tasks, waits
 from wakeline.queue.tasks import Drive
 from wakeline.sandbox.slack import DM, YOU
 
@@ -436,6 +436,21 @@ async def test_runs_missed_during_downtime_merge_into_one(desk):
     assert await desk.run(waits.every) == []
 
 
+def test_a_run_in_the_hour_that_repeats_is_not_due_again():
+    second_ten_past_one = datetime.fromisoformat("2027-11-07 01:10-05:00").timestamp()
+    tomorrow = datetime.fromisoformat("2027-11-08 01:30-05:00").timestamp()
+    assert next_run("30 1 * * *", "America/New_York", second_ten_past_one) == tomorrow
+
+
+async def test_a_schedule_runs_in_the_hand_started_session_that_it_was_made_for(desk):
+    for name in ("shop", "production"):
+        made = await desk.run(conversations.by_hand, DM, name, f"marker-{name}")
+    await desk.run(waits.add, made.id, terms("in 1h commit and push", "UTC", desk.clock()))
+    desk.clock.ahead += 3601
+    await desk.bot.watcher.step()
+    assert [each.title for each in await desk.run(inbox.backlog, "queued")] == ["production"]
+
+
 async def test_a_folder_that_is_no_repository_is_watched_too(tmp_path):
     before = await workspace.state(tmp_path)
     assert await workspace.state(tmp_path) == before
@@ -535,6 +550,14 @@ async def test_a_worker_is_not_told_to_end_on_a_blank(desk, thread):
     assert (await woken(desk, 2))[1].endswith("give your last message again.")
 
 
+async def test_a_nudged_worker_is_not_told_to_end_on_a_blank(desk, thread):
+    await tool(desk, "delegate", task="Start the server")
+    await desk.answer("It is on port 8123.", 2)
+    seat = SimpleNamespace(resumed=False, session=SimpleNamespace(busy=True), step="", heard_at=0)
+    await desk.run(desk.bot.watchdog._treat, 2, seat, _Look(601, "", 0, 0), "npm run dev")
+    assert "If all is well, give your last message again." in (await woken(desk, 2))[1]
+
+
 async def test_an_agent_that_leaves_a_build_in_every_turn_is_not_woken_for_ever(desk, thread):
     order = desk.order
     for _ in range(13):
@@ -573,3 +596,85 @@ async def test_writing_to_one_agent_ends_the_pause_of_another_in_the_thread(desk
     await desk.push()
     assert await desk.run(tasks.driven_owners) == [2]
     assert isinstance(await desk.plan(2), Deliver)
+
+
+async def unfinished(desk):
+    return [(each.title, each.owner_id) for each in await desk.run(tasks.unfinished)]
+
+
+@pytest.mark.parametrize(
+    ("afresh", "card", "expected"),
+    [
+        pytest.param(True, {"title": "Test", "status": "open"}, [("Test", 2)], id="after new"),
+        pytest.param(True, {"title": "Test"}, [("Test", 2)], id="after new, with no status"),
+        pytest.param(False, {"title": "Document"}, [("Document", 1)], id="with another title"),
+        pytest.param(False, {"title": "Test"}, [], id="a task that is only repeated stays done"),
+    ],
+)
+async def test_a_finished_tasks_id_can_be_used_again(desk, thread, afresh, card, expected):
+    await track(desk, {"id": 1, "title": "Test", "status": "done"})
+    await ends(desk, desk.order)
+    if afresh:
+        await desk.command("!new go on", thread=thread)
+        await desk.begin(2)
+    await track(desk, {"id": 1, **card}, by=2 if afresh else 1)
+    assert await unfinished(desk) == expected
+
+
+async def test_a_cancelled_task_takes_its_parts_with_it(desk, thread):
+    parts = [{"id": each, "title": "Part", "parent": each - 1} for each in (2, 3)]
+    await track(desk, {"id": 1, "title": "Migrate"}, *parts)
+    assert await track(desk, {"id": 1, "status": "cancelled"}) == "Next: nothing."
+    assert await unfinished(desk) == []
+
+
+async def test_a_parked_message_holds_the_board_only_until_a_person_moves_on(desk, thread):
+    await ends(desk, desk.order, "I will not.", "refused")
+    assert "behind a parked message" in await desk.command("!tasks add migrate", thread=thread)
+    assert await desk.plan() == Sleep()
+    desk.slack.say("never mind that", thread=thread)
+    await desk.push()
+    await desk.answer()
+    assert '"migrate"' in (await woken(desk))[1]
+
+
+async def test_after_new_the_old_conversation_takes_on_nothing(desk, thread):
+    await desk.command("!new", thread=thread)
+    calls = {
+        "track_tasks": {"tasks": [{"id": 1, "title": "Rewrite"}]},
+        "delegate": {"task": "Rewrite"},
+        "wait_for": {"seconds": 1, "note": "Rewrite"},
+    }
+    for name, arguments in calls.items():
+        with pytest.raises(ToolError, match="has ended"):
+            await tool(desk, name, **arguments)
+    await ends(desk, desk.order)
+    await a_build_ends(desk)
+    assert await desk.plan() == Sleep()
+
+
+@pytest.mark.parametrize("command", ["!tasks t1 open", "!tasks add c1 Test"])
+async def test_work_for_an_ended_conversation_goes_to_the_next(desk, thread, command):
+    await track(desk, {"id": 1, "title": "Test"})
+    await desk.command("!new", thread=thread)
+    await desk.command(command, thread=thread)
+    assert await unfinished(desk) == [("Test", 2)]
+
+
+@pytest.mark.sqlite
+async def test_a_worker_that_a_restore_cuts_keeps_no_task(desk, thread):
+    await tool(desk, "delegate", task="Migrate")
+    await track(desk, {"id": 1, "title": "Migrate", "owner": "c2"})
+    await desk.begin(2)
+    await track(desk, {"id": 1, "title": "Drop the old table"}, by=2)
+    await desk.run(restoring._close_all, next_run)
+    assert await unfinished(desk) == [("Migrate", 1)]
+    assert await desk.run(tasks.driven_owners) == []
+
+
+async def test_a_worker_whose_brief_is_cancelled_does_not_start(desk, thread):
+    await tool(desk, "delegate", task="Drop the old tables")
+    brief = await desk.run(inbox.next_queued, 2)
+    await desk.command(f"!cancel m{brief.id}", thread=thread)
+    assert await desk.run(errands.all_open) == []
+    assert "a person stopped it" in (await desk.run(inbox.next_queued, 1)).text
