@@ -1,6 +1,7 @@
 """The `wakeline` command. What is slow to import is imported by the verb that needs it."""
 
 import gc
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -160,7 +161,10 @@ def _add_verb(name: str, verb: Verb) -> None:
         config: Config = None,
         as_json: AsJson = False,
     ) -> None:
-        _call(config, as_json, "/commands", verb=name, argument=" ".join(words or ()))
+        first, *rest = words or [""]
+        if rest and re.fullmatch(r"[\d*][\d*/,-]* [\d*]\S*( \S+){3}", first):
+            first = f'"{first}"'  # The shell took a cron expression's quotes.
+        _call(config, as_json, "/commands", verb=name, argument=" ".join([first, *rest]))
 
     pattern = f"[OPTIONS] {verb.usage}".strip()
     app.command(name, cls=usage.Spelled, options_metavar=pattern, help=f"{verb.summary}.")(command)

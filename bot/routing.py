@@ -11,6 +11,7 @@ from ..queue.conversations import DESK, Conversation
 from ..queue.inbox import Arrival
 from ..queue.store import Tx
 from .commands.ask import Ask, Unclear
+from .slack.characters import escape
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class Place:
 
 def place(tx: Tx, channel: str, thread: str, time: float) -> Place:
     """Judged by what was written before `time`, so the order of arrival does not matter."""
+    found = _as_written(tx, channel, thread, time)
+    if (old := found.conversation) and old.ended_at and not old.desk:
+        # A schedule or a command may have begun the next one, with no message to show for it.
+        live = conversations.live_at(tx, channel, thread, old.agent)
+        return replace(found, conversation=live or old)
+    return found
+
+
+def _as_written(tx: Tx, channel: str, thread: str, time: float) -> Place:
     if last := inbox.before(tx, channel, thread, time):
         conversation = conversations.find(tx, last.conversation_id)
         return Place(conversation, following=last.kind != "aside", entered=True)
@@ -65,27 +75,22 @@ class Router:
 
     def conversation(self, tx: Tx, ask: Ask, title: str) -> Conversation:
         """The conversation where a command was given, begun for it if there is none."""
-        return self._find_or_begin(tx, self.pick(ask.said, ask.here), ask.said, ask.here, title)
+        said = replace(ask.said, text=escape(title))
+        return self._find_or_begin(tx, self.pick(said, ask.here), said, ask.here)
 
     def _find_or_begin(
-        self,
-        tx: Tx,
-        agent: str,
-        said: Arrival,
-        current: Conversation | None,
-        title: str | None = None,
+        self, tx: Tx, agent: str, said: Arrival, current: Conversation | None
     ) -> Conversation:
         """The live conversation with that agent in that place, begun now if there is none."""
         if not said.channel:
             raise Unclear("I have nowhere to answer: Slack is out of reach, or nobody is allowed.")
         place = {"channel": said.channel, "thread": said.thread, "agent": agent}
-        goes_on = current and not current.ended_at and current.agent == agent
-        if found := current if goes_on else conversations.live_at(tx, **place):
+        own = current if current and current.agent == agent else None
+        if found := own if own and not own.ended_at else conversations.live_at(tx, **place):
             self.fleet.admit(found, [said.author])
         else:
             node = self.fleet.choose(tx, agent, [said.author], near=current.node if current else "")
-            title = self._title(title or self.readable(said.text[:1000]))
-            found = conversations.add(tx, **place, title=title, node=node)
+            found = conversations.begin(tx, place, self._title(said.text), node, own)
         if said.thread:
             cursors.watch(tx, said.channel, said.thread, latest=said.written_at, ours=True)
         return found
@@ -98,7 +103,13 @@ class Router:
         return None
 
     def _title(self, text: str) -> str:
-        return clipped(one_line(self.mask(text)), conversations.TITLE_LENGTH)
+        seen = self.mask(self.readable(text[:1000]))
+        return clipped(one_line(seen), conversations.TITLE_LENGTH)
+
+    def retitle(self, tx: Tx, conversation: Conversation, old: str, new: str) -> None:
+        """What a person takes out of a message must not live on as its conversation's title."""
+        if conversation.title == self._title(old):
+            conversations.change(tx, conversation.id, title=self._title(new))
 
     def send(
         self, tx: Tx, arrival: Arrival, current: Conversation | None, agent: str | None

@@ -66,6 +66,8 @@ VERBS: Mapping[str, Verb] = {
 
 SLIP, SURE_SLIP = 0.75, 0.85  # How like a verb a word is, as difflib measures it.
 _TARGET = re.compile(r"all|[cdegmpotw]\d+")
+_FORMATTED = re.compile(r"([`*_])(?P<core>(?:(?!\1).)+)\1")  # As `help` shows a verb.
+_URGED = re.compile(r"(?P<core>[^\s,]+),?\s+(?:now|please)[.!]*", re.IGNORECASE)
 
 
 def first_word(text: str) -> tuple[str, str]:
@@ -91,9 +93,12 @@ def from_message(
     text: str, names: Mapping[str, str], agents: Collection[str], *, addressed: bool
 ) -> tuple[str, str] | None:
     """The verb and argument of a message, if it is a command. `addressed`: it is for the bot."""
+    for trimming in (_FORMATTED, _URGED):
+        text = found["core"] if (found := trimming.fullmatch(text.strip())) else text
     word, rest = first_word(text)
+    word = word.rstrip(".!?")
     if not word.startswith(("/", "!")):
-        verb, argument = word.rstrip(".!?"), rest.lower().rstrip(".!")
+        verb, argument = word, rest.lower().rstrip(".!")
         if not addressed or verb not in VERBS:
             return None
         targeted = VERBS[verb].usage and (argument in agents or _TARGET.fullmatch(argument))

@@ -13,10 +13,11 @@ from ..queue.store import Tx
 from . import board, cards, notes
 from .body import Body, clipped, literal, one_line
 
-_YES = re.compile(
-    r"(y|yes|yep|yeah|ok|okay|sure|approved?|allow|go|go ahead|do it|lgtm|:\+1:|:thumbsup:|👍)"
-    r"(,? (please|thanks))?[.!]*"
+_ASSENT = (
+    r"(y|yes|yep|yeah|ok|okay|sure|approved?|allow|go|go ahead|do it|lgtm"
+    r"|(:\+1:|:thumbsup:|👍)(:skin-tone-\d:|[\U0001f3fb-\U0001f3ff])?)"
 )
+_YES = re.compile(rf"{_ASSENT}([,.!]? ({_ASSENT}|please|thanks)){{0,3}}[.!]*")
 _NO = re.compile(r"(n|no|nope|deny|denied)[.!]*")
 CANNOT_BE_SHOWN = Verdict(
     False,
@@ -38,15 +39,21 @@ def typed(text: str, decision: Decision, *, alone: bool) -> Answer | None:
     """What a typed reply means for one open card. `alone`: it is the only one."""
     words = _words(text)
     if alone and len(decision.questions) == 1:
-        options = decision.questions[0]["options"]
-        by_number = {str(number): option for number, option in enumerate(options, 1)}
-        return Answer(True, answers=[by_number.get(words.rstrip("."), text)])
+        chosen = _numbered(decision.questions[0]["options"], words.rstrip("."))
+        return Answer(True, answers=[chosen or text])
     if _YES.fullmatch(words):
         return Answer(True) if alone and not decision.questions else None
     if not (alone or decision.blocking):
         return None
     # Anything short of a plain yes is a no, and the agent gets the words.
     return Answer(False, "" if _NO.fullmatch(words) else text)
+
+
+def _numbered(options: Sequence[str], number: str) -> str | None:
+    """The option in that position. Among `2`, `3` and `5`, though, a number means itself."""
+    if any(each[:1].isdigit() or number in re.findall(r"\b\d+\b", each) for each in options):
+        return None
+    return {str(position): each for position, each in enumerate(options, 1)}.get(number)
 
 
 def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:

@@ -69,8 +69,12 @@ def cue(
     at: float | None = None,
     *,
     kind: inbox.Cue = "cue",
+    about: Arrival | None = None,
 ) -> None:
-    """Give an agent a message from the bot, by default to answer where it last did."""
+    """Give an agent a message from the bot, by default to answer where it last did.
+
+    It carries whatever came with the person's message that it is `about`.
+    """
     arrival = Arrival(
         key=f"cue:{uuid4().hex}",
         kind=kind,
@@ -79,7 +83,10 @@ def cue(
         thread=last_thread(tx, conversation) if thread is None else thread,
         author="wakeline",
         text=text,
-        written_at=at or tx.now,
+        enclosed=about.enclosed if about else [],
+        files=about.files if about else [],
+        with_thread=about is not None and about.thread not in ("", about.ref),
+        written_at=about.written_at if about else at or tx.now,
     )
     inbox.add(tx, arrival)
 
@@ -120,6 +127,13 @@ def _left_for_caller(tx: Tx, conversation: Conversation, why: str) -> bool:
     errands.change(tx, errand, text=why)
     tx.notify("conversation", conversation.id)
     return True
+
+
+def agent_gone(conversation: Conversation) -> str:
+    return (
+        f"the agent {detail(conversation.agent)} is no longer in the settings. Put it back before "
+        "a retry, or give another agent the message or the schedule anew."
+    )
 
 
 def attached(conversation: Conversation) -> Body:

@@ -136,7 +136,7 @@ class Planner:
         self, tx: Tx, conversation: Conversation, seat: Seat | None, queued: list[Message]
     ) -> Order:
         if not self.outages.fleet.offer(conversation):
-            why = f"the agent {notes.detail(conversation.agent)} is no longer in the settings."
+            why = notes.agent_gone(conversation)
             notes.park(tx, conversation, queued, why)
             return Sleep()
         if conversation.desk and seat is None:  # If it lives, it is about to be rejoined.

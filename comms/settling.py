@@ -140,7 +140,8 @@ class Settler:
             else:
                 inbox.change(tx, message.id, **values)
                 parked.append(message)
-        afresh = "" if conversation.desk else " (`!new` starts afresh)"
+        model = ", and `!model default` undoes the choice of model" if conversation.model else ""
+        afresh = "" if conversation.desk else f" (`!new` starts afresh{model})"
         reasons = {
             "absent": f"the agent did not take it in {spoken(self.policy.retry_for)} of trying",
             "cut": f"its turn broke off {counted(self.policy.resumes + 1, 'time')}",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..queue import conversations, errands, inbox, ledger, tasks, turns, waits
 from ..queue.conversations import Conversation
 from ..queue.errands import Errand
+from ..queue.inbox import Arrival
 from ..queue.store import Tx
 from . import deciding, notes
 from .body import Body, clipped, literal, one_line
@@ -38,18 +39,20 @@ class Commission:
     channel: str  # Where its cards go, and its answer if a person asked for it.
     thread: str
     caller: Conversation | None = None
-    ceiling: str | None = None  # The caller's mode: a worker has no more rights.
+    said: Arrival | None = None  # A person's command, whose files and thread the worker gets.
+    beside: Conversation | None = None  # It works where this does, if it is the same agent.
+    ceiling: str | None = None  # The mode of that: a worker has no more rights.
 
 
 def open_worker(tx: Tx, order: Commission, policy: WorkerPolicy) -> Conversation:
-    caller = order.caller
+    caller, beside = order.caller, order.beside
     above = errands.of(tx, caller.id) if caller else None
     depth = above.depth + 1 if above else 1
     if depth > policy.depth:
         raise Refused(f"Workers go {policy.depth} deep at most. Do this one yourself.")
     if len(errands.all_open(tx)) >= policy.most:
         raise Refused(f"{policy.most} workers are open, which is the most. Wait for one to answer.")
-    alike = caller and (caller.agent, caller.node) == (order.agent, order.node)
+    alike = beside and (beside.agent, beside.node) == (order.agent, order.node)
     worker = conversations.add(
         tx,
         agent=order.agent,
@@ -59,11 +62,11 @@ def open_worker(tx: Tx, order: Commission, policy: WorkerPolicy) -> Conversation
         title=clipped(one_line(order.task[:1000]), conversations.TITLE_LENGTH),
         worker=True,
         isolated=order.isolated,
-        workspace=caller.workspace if caller and alike else None,
+        workspace=beside.workspace if beside and alike else None,
         ceiling=order.ceiling,
     )
     errands.add(tx, worker.id, caller.id if caller else None, depth)
-    notes.cue(tx, worker, BRIEF.format(task=order.task), kind="errand")
+    notes.cue(tx, worker, BRIEF.format(task=order.task), kind="errand", about=order.said)
     return worker
 
 

@@ -1,6 +1,6 @@
 """Conversations: one agent's line of work each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,13 +72,14 @@ class Conversation:
 
 # Throughout `queue`, the statements on the path from a message to its answer are built only once.
 _BY_ID = select(conversations).where(c.id == bindparam("which"))
-_BY_PLACE = select(conversations).where(
+_EVER_AT = select(conversations).where(
     c.channel == bindparam("channel"),
     c.thread == bindparam("thread"),
     c.agent == bindparam("agent"),
-    c.ended_at.is_(None),
     ~c.worker,
 )
+_BY_PLACE = _EVER_AT.where(c.ended_at.is_(None))
+_LAST_AT = _EVER_AT.order_by(c.id.desc()).limit(1)
 _INSERT = insert(conversations).returning(conversations)
 _UPDATE = update(conversations).where(c.id == bindparam("which"))
 
@@ -100,7 +101,16 @@ def going_on(tx: Tx, old: Conversation) -> Conversation:
     if not old.ended_at or old.desk:  # Sessions started by hand share a place, but not their work.
         return old
     place = {"channel": old.channel, "thread": old.thread, "agent": old.agent}
-    return live_at(tx, **place) or add(tx, **place, title=old.title, node=old.node)
+    return live_at(tx, **place) or begin(tx, place, old.title, old.node)
+
+
+def begin(
+    tx: Tx, place: Mapping[str, str], title: str, node: str, after: Conversation | None = None
+) -> Conversation:
+    """With the mode and model that people chose for the one before it. A plan's approval lapses."""
+    after = after or tx.first(Conversation, _LAST_AT, **place)
+    mode = after.mode if after and after.mode != "planned" else None
+    return add(tx, **place, title=title, node=node, mode=mode, model=after and after.model)
 
 
 def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:

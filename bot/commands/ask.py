@@ -51,6 +51,13 @@ class Ask:
     def needs_conversation(self) -> "Unclear":
         return Unclear(f"Say that in a conversation's thread, or name one: `!{self.verb} c12`.")
 
+    def words_only(self, what: str) -> None:
+        if self.said.files or self.said.enclosed:
+            raise Unclear(
+                f"{what} holds only words, so none was made. Send the attachment to the agent as a "
+                "message, and then say this again in that thread."
+            )
+
     def may_show(self, channel: str) -> bool:
         """Whether the reply may quote what was said in that channel."""
         return self.seen_in in (None, channel)

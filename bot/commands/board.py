@@ -67,6 +67,9 @@ class Board:
             raise Unclear("Say what the worker is to do, as in `!delegate isolated fix the tests`.")
         near = ask.here.node if ask.here else ""
         node = self.router.fleet.choose(tx, agent, [ask.said.author], near)
+        here = None if ask.anywhere else ask.here  # What people chose for it binds the worker.
+        beside = here if here and here.agent == agent and not here.ended_at else None
+        isolated |= bool(beside and beside.isolated and not beside.branch)
         if isolated:
             self._needs_git(agent, node)
         order = workers.Commission(
@@ -76,6 +79,9 @@ class Board:
             isolated=isolated,
             channel=ask.said.channel,
             thread=ask.said.thread,
+            said=ask.said,
+            beside=beside,
+            ceiling=here.mode if here and here.mode != "planned" else None,
         )
         worker = workers.open_worker(tx, order, self.settings.workers)
         text = f"Worker {worker.ref} has it, and will answer in Slack."
@@ -114,9 +120,11 @@ class Board:
             raise Unclear(f"A worktree needs a git repository: {code(agent)} is in none.")
 
     def _add(self, tx: Tx, ask: Ask, text: str) -> Reply:
+        ask.words_only("A task")
         named, text = named_conversation(tx, text)
         word, rest = first_word(text)
-        priority, text = (word, rest) if word in PRIORITIES else ("normal", text)
+        ranks = word in PRIORITIES and not text.startswith(f"{word.title()} ")  # "Low disk space"
+        priority, text = (word, rest) if ranks else ("normal", text)
         if not (title := one_line(self.router.readable(text))) or len(title) > 300:
             raise Unclear(
                 "Say what to do, in 300 characters at most, as in `!tasks add high fix the build`."

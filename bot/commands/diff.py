@@ -38,7 +38,9 @@ class Diff:
             refuse_by_hand(conversation, "ask it for the diff")
             if not fleet.offer(conversation):
                 raise Unclear(f"{code(conversation.agent)} is no longer in the settings.")
-            node, agent, folder = conversation.node, conversation.agent, conversation.workspace
+            left = conversation.ended_at and not named  # By `new`, for the agent's own folder.
+            node, agent = conversation.node, conversation.agent
+            folder = None if left else conversation.workspace
         else:
             agent, folder = self.router.pick(ask.said, None, word.lower()), None
             node = fleet.choose(tx, agent, [ask.said.author])

@@ -54,9 +54,9 @@ class OnCall:
         text = self.team.readable(ask.said.text)
         word, rest = first_word(text)
         if word == "off":
-            return _end_silences(tx, rest.strip("`"))
+            return _end_silences(tx, _pattern(rest))
         length, rest = duration(rest if word == "for" else text, _SILENCES)
-        pattern = rest.strip("`")
+        pattern = _pattern(rest)
         jobs = {each.name for each in watched.all_beats(tx)}
         if len(pattern) > LONGEST_PATTERN or (" " in pattern and pattern not in jobs):
             name = code(clipped(pattern, LONGEST_PATTERN))
@@ -83,6 +83,11 @@ class OnCall:
         if len(found) != 1 or found == [self.team.bot]:
             raise Unclear("Name one person or group, as in `!oncall @name`.")
         return found[0]
+
+
+def _pattern(typed: str) -> str:
+    """Blank stands for everything."""
+    return "" if typed.lower() in ("all", "everything", "please") else typed.strip("`")
 
 
 def _end_silences(tx: Tx, pattern: str) -> Reply:

@@ -28,6 +28,7 @@ class Schedules:
             lines = [_line(tx, wait, ask) for wait in stored]
             text = sections({"Schedules": lines}, LINES_ALONE) or f"Nothing is scheduled. {USAGE}"
             return Reply(text, {"schedules": list(map(vars, stored))})
+        ask.words_only("A schedule")
         wanted = terms(self.router.readable(ask.said.text), self.zone_of(ask.said.author), tx.now)
         if len(stored) >= MOST_SCHEDULES:
             raise Unclear(

@@ -12,6 +12,7 @@ from ...comms.fleet import Fleet
 from ...comms.spending import Cap, dollars
 from ...queue import conversations, decisions, inbox, spend
 from ...queue.conversations import Conversation
+from ...queue.decisions import Grant
 from ...queue.nodes import Offer
 from ...queue.spend import Spent
 from ...queue.store import Tx
@@ -85,9 +86,14 @@ class Tuning:
         return Reply(paragraphs(lead, sections(lists)), data)
 
     def rules(self, tx: Tx, ask: Ask) -> Reply:
+        def rule(grant: Grant) -> str:
+            given_in = conversations.find(tx, grant.conversation_id)  # Unknown, for "always".
+            shown = ask.may_show(given_in.channel if given_in else "")
+            return code(clipped(grant.rule, 200)) if shown else "a rule (ask me in a DM)"
+
         grants = decisions.all_grants(tx)
         lines = [
-            f"- `g{each.id}` {code(clipped(each.rule, 200))} for {code(self.fleet.title(each))}"
+            f"- `g{each.id}` {rule(each)} for {code(self.fleet.title(each))}"
             f"{f' in c{each.conversation_id}' if each.conversation_id else ''}, "
             f"by {literal(each.author)}"
             for each in grants

@@ -39,8 +39,11 @@ _MORE_OF_A_TIME = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _LIKE_A_ZONE = re.compile(
-    r"[A-Z][a-z]+/[A-Z][\w/+-]+|[CEMP]T\b"
-    r"|(?i:(?:[CEMP][DS]|[CEW]ES?|[BIJ]S|AE[DS])T\b|(?:utc|gmt)? ?[+-]\d[\d:]*)"
+    r"""\(? (?: [A-Z][a-z]+/[A-Z][\w/+-]+ | (?:[A-Z]\w+\ ){1,2}time\b
+              | (?i: (?:[CEMP][DS]?|[CEW]ES?|[BIJ]S|AE[DS])T\b
+                   | (?:pacific|mountain|central|eastern)\b
+                   | (?:utc|gmt)?\ ?[+-]\d[\d:]* ) )""",
+    re.VERBOSE,
 )
 
 
@@ -73,8 +76,9 @@ def _zoned(text: str, own_zone: str, known: set[str]) -> tuple[str, str]:
     zones = {each.lower(): each for each in known if "/" in each}
     zones |= {"utc": "UTC", "gmt": "UTC"}
     unknown = _LIKE_A_ZONE.match(text)
-    if word in zones and not (unknown and unknown.end() > len(word)):  # As in `UTC +2`.
-        return zones[word], rest
+    longer = unknown and unknown.end() > len(word)  # As in `UTC +2`.
+    if (zone := zones.get(word.strip("()"))) and not longer:
+        return zone, rest
     if unknown:
         raise Unclear(f"{code(unknown[0])} is not a time zone. Name one like `Europe/Berlin`.")
     return _checked(own_zone, known), text

@@ -84,6 +84,8 @@ class Work:
             deciding.withdraw(tx, old.id, "the conversation has ended")
             old = replace(old, ended_at=tx.now)
         then = self._pass_on(tx, ask, old, text) if text else "The next message has no history."
+        if old and old.branch:
+            then += f" It is back in the agent's folder; the work on {code(old.branch)} is kept."
         return Reply(f"Starting afresh. {then}", {"ended": old.ref if old else None})
 
     def help(self, tx: Tx, ask: Ask) -> Reply:

@@ -29,6 +29,10 @@ FAULT = (
     "I could not act on that, through a fault in wakeline, so nothing was done. Try it in other "
     "words. The bot's log has the details."
 )
+EDITED_AWAY = (
+    "An edit cannot make a command of a message, or give it to another agent, so I have dropped "
+    "it. Send it again as a new message."
+)
 
 _TO_SOMEONE = re.compile(r"(?:(?:hey|hi|cc|fyi|thanks)\W+)?<(?:@|!subteam\^)", re.IGNORECASE)
 
@@ -155,7 +159,10 @@ class Intake:
         return True
 
     def _arrival(self, heard: Heard) -> Arrival:
-        unaddressed = re.sub(rf"^<@{self.team.bot}(\|[^>]*)?>[\s,:]*", "", heard.text)
+        name = rf"<@{self.team.bot}(?:\|[^>]*)?>"
+        unaddressed = re.sub(rf"^{name}[\s,:]*", "", heard.text)
+        if one_word := re.fullmatch(rf"(\S+?),? {name}", unaddressed):  # As in "stop @wakeline".
+            unaddressed = one_word[1]
         names = ", ".join(file.name or "a file" for file in heard.files)
         caption = names and escape(f"(Sent {names})")  # A title or a card's answer needs words.
         return Arrival(
@@ -178,12 +185,27 @@ class Intake:
         """An edit or a deletion applies for as long as the message waits."""
         if known.state not in ("queued", "parked"):
             return
+        assert known.conversation_id is not None
+        conversation = conversations.get(tx, known.conversation_id)
         if heard.deleted:
+            self.router.retitle(tx, conversation, known.text, "A deleted message")
             inbox.move(tx, [known], "cancelled", "deleted")
         elif heard.edited_at > known.edited_at:
-            command = verbs.from_message(arrival.text, self.slash_names, (), addressed=True)
-            _, text = self.router.named(command[1] if command and command[1] else arrival.text)
-            inbox.change(tx, known.id, text=text, edited_at=heard.edited_at)
+            text = self._as_edited(arrival, conversation)
+            self.router.retitle(tx, conversation, known.text, text or arrival.text)
+            if text:
+                inbox.change(tx, known.id, text=text, edited_at=heard.edited_at)
+            else:
+                inbox.move(tx, [known], "cancelled", "edited into a command, or for another agent")
+                self.replies.post(tx, Reply(EDITED_AWAY), arrival.channel, arrival.thread)
+
+    def _as_edited(self, arrival: Arrival, conversation: Conversation) -> str:
+        """The new words for that conversation. Blank if the message is no longer for it."""
+        command = verbs.from_message(arrival.text, self.slash_names, (), addressed=True)
+        verb, text = command if command and arrival.kind == "person" else ("", arrival.text)
+        agent, text = self.router.named(text)
+        only_passes_on = verb in ("", "wake") or (verb == "new" and not conversation.memory)
+        return text if only_passes_on and agent in (None, conversation.agent) else ""
 
     def _obey(
         self, tx: Tx, verb: str, argument: str, arrival: Arrival, place: routing.Place, shared: bool

@@ -24,17 +24,18 @@ class SlackSource:
     attachments: Attachments
 
     async def read(self, message: Message, conversation: Conversation) -> Reading:
-        if message.kind in get_args(Cue):
+        cue = message.kind in get_args(Cue)  # Its words are the bot's, and not in Slack's markup.
+        if cue and not (message.files or message.enclosed or message.with_thread):
             return Reading(message.author, message.text)
         await self.team.ready.wait()
         quotes = await self._thread_so_far(message) if message.with_thread else []
         quotes += [Quote("A message that they shared", text) for text in message.enclosed]
-        texts = [message.text, *(quote.text for quote in quotes)]
-        await self.team.learn({message.author}.union(*map(markup.ids, texts)))
+        people = set() if cue else {message.author, *markup.ids(message.text)}
+        await self.team.learn(people.union(*(markup.ids(quote.text) for quote in quotes)))
         files, images = await self.attachments.fetch(message, conversation)
         return Reading(
             author=self.team.name(message.author),
-            text="\n".join([self.team.readable(message.text), *files]),
+            text="\n".join([message.text if cue else self.team.readable(message.text), *files]),
             images=images,
             quotes=[
                 Quote(quote.origin, clipped(self.team.readable(quote.text), LONGEST_QUOTE))

@@ -119,8 +119,8 @@ class Working:
             raise ToolError("A worker's tasks are its own, or its workers'.")
         agent = self._agent(conversation, owner)
         place = {"channel": conversation.channel, "thread": conversation.thread, "agent": agent}
-        other = conversations.live_at(tx, **place) or conversations.add(
-            tx, **place, title=conversation.title, node=self._node(tx, conversation, agent)
+        other = conversations.live_at(tx, **place) or conversations.begin(
+            tx, place, conversation.title, self._node(tx, conversation, agent)
         )
         if not (other.memory or other.ceiling):  # It begins with the rights of who called it in.
             conversations.change(tx, other.id, ceiling=self.roster.mode(conversation))
@@ -151,6 +151,7 @@ class Working:
             channel=caller.channel,
             thread=notes.last_thread(tx, caller),
             caller=caller,
+            beside=caller,
             ceiling=self.roster.mode(caller),
         )
         worker = workers.open_worker(tx, order, self.settings.workers)

@@ -194,3 +194,19 @@ async def test_old_attachments_are_removed(desk):
         desk.clock.ahead = days * DAY
         await desk.bot.shelf.sweep()
         assert path.exists() == kept
+
+
+async def test_a_worker_gets_the_files_and_the_thread_of_the_command(desk):
+    thread = desk.slack.say("the cart is broken")["ts"]
+    spec = desk.slack.upload("spec.md", b"Free from $50")
+    desk.mention("!delegate fix a &lt; b", thread=thread, files=[spec])
+    await desk.push()
+    prompt = await desk.answer()
+    assert [path.read_bytes() for path in saved(prompt)] == [b"Free from $50"]
+    assert "> the cart is broken" in prompt and "fix a < b" in prompt
+
+
+@pytest.mark.parametrize("command", ["!tasks add read this", "!schedule in 1h read this"])
+async def test_what_cannot_hold_a_file_says_so(desk, command):
+    files = [desk.slack.upload("spec.md", b"Free from $50")]
+    assert "holds only words" in await desk.command(command, channel=DM, files=files)

@@ -119,6 +119,29 @@ async def test_an_edit_applies_while_queued_and_a_late_twin_does_not_undo_it(des
     assert await desk.texts() == ["first"]
 
 
+@pytest.mark.parametrize("edited", ["api: deploy", "!schedule in 1h deploy", "stop"])
+async def test_an_edit_that_readdresses_a_message_drops_it_and_says_so(desk, edited):
+    asked = desk.mention("deploy")
+    desk.slack.edit(GENERAL, asked["ts"], f"<@{BOT}> {edited}")
+    await desk.push()
+    await desk.post()
+    assert await desk.texts("cancelled") == ["deploy"]
+    assert ["Send it again" in each for each in desk.replies(asked["ts"])] == [True]
+
+
+async def test_what_is_taken_out_of_a_waiting_message_leaves_its_title(desk):
+    edited, deleted = desk.mention("log in with hunter2"), desk.mention("hunter2")
+    desk.slack.edit(GENERAL, edited["ts"], f"<@{BOT}> log in")
+    desk.slack.delete(GENERAL, deleted["ts"])
+    await desk.push()
+    titles = [(await desk.run(conversations.get, each)).title for each in (1, 2)]
+    assert titles == ["log in", "A deleted message"]
+
+
+async def test_one_word_may_come_before_the_bots_name(desk):
+    assert await desk.command(f"queue <@{BOT}>") == "Nothing is queued or parked."
+
+
 async def test_an_edit_that_names_the_bot_is_heard(desk):
     said = desk.slack.say("anyone?")
     desk.slack.edit(GENERAL, said["ts"], f"<@{BOT}> anyone?")

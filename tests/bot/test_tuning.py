@@ -82,3 +82,17 @@ async def test_a_long_turn_has_one_progress_message_which_goes_when_it_ends(desk
     assert await after(90) == ["⏳ Running the tests · 2 min\nStop"]
     await desk.settle(order, Record("taken", Result(frozenset(), "answered", "Done.")))
     assert await after(0) == ["Done."]
+
+
+@pytest.mark.parametrize("next_comes", ["a message", "a schedule"])
+async def test_new_keeps_the_mode_and_the_model(desk, next_comes):
+    for command in ("!schedule in 1m look", "!mode plan", "!model haiku", "!new"):
+        await desk.command(command, channel=DM)
+    if next_comes == "a message":
+        desk.slack.say("look", channel=DM)
+        await desk.push()
+    else:
+        desk.clock.ahead += 61
+        await desk.bot.watcher.step()
+    fresh = (await desk.begin(2)).conversation
+    assert (fresh.mode, fresh.model) == ("plan", "haiku")

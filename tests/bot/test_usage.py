@@ -102,3 +102,17 @@ def test_a_shell_completes_a_verb(wakeline, monkeypatch):
     monkeypatch.setenv("COMP_WORDS", "wakeline doc")
     monkeypatch.setenv("COMP_CWORD", "1")
     assert wakeline("") == (0, "doctor\n")
+
+
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [
+        ('"0 9 * * mon-fri" "check it"', '"0 9 * * mon-fri" check it'),
+        ('"2027-03-01 09:00" check it', "2027-03-01 09:00 check it"),
+    ],
+)
+def test_a_cron_expression_keeps_the_quotes_that_the_shell_took(wakeline, monkeypatch, typed, sent):
+    bodies = []
+    monkeypatch.setattr(cli, "_call", lambda *_, **body: bodies.append(body))
+    wakeline(f"schedule {typed}")
+    assert bodies == [{"verb": "schedule", "argument": sent}]

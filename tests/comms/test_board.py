@@ -400,6 +400,11 @@ async def test_waits_end_with_their_file_their_process_their_time_or_their_deadl
         ("9am on 2027-04-01 do it", "is part of the time"),
         ("9am next week do it", "`next week` is part of the time"),
         ("9am mon-fri do it", "`mon` is part of the time"),
+        ("9am pt do it", "not a time zone"),
+        ("9am (PST) do it", "not a time zone"),
+        ("9am pacific do it", "not a time zone"),
+        ("9am New York time do it", "not a time zone"),
+        ("9am (UTC) do it", "2027-03-27 09:00"),
         ("9am pst do it", "not a time zone"),
         ("9:00 UTC +2 do it", "not a time zone"),
         ("9:00 +02:00 do it", "not a time zone"),
@@ -678,3 +683,30 @@ async def test_a_worker_whose_brief_is_cancelled_does_not_start(desk, thread):
     await desk.command(f"!cancel m{brief.id}", thread=thread)
     assert await desk.run(errands.all_open) == []
     assert "a person stopped it" in (await desk.run(inbox.next_queued, 1)).text
+
+
+async def test_a_title_that_begins_like_a_priority_is_kept_whole(desk, thread):
+    await desk.command("!tasks add Low disk space", thread=thread)
+    assert await unfinished(desk) == [("Low disk space", 1)]
+
+
+@pytest.mark.parametrize("afresh", [False, True])
+async def test_a_persons_worker_keeps_to_the_threads_mode_and_worktree(desk, afresh):
+    thread = desk.mention("bold: ship it")["ts"]
+    await desk.command("!mode ask", thread=thread)
+    await desk.run(conversations.change, 1, isolated=True, workspace="/own", branch="own")
+    if afresh:
+        assert "the work on `own` is kept" in await desk.command("!new", thread=thread)
+    await desk.command("!delegate tidy up", thread=thread)
+    worker = await desk.run(conversations.get, 2)
+    assert (worker.agent, desk.bot.roster.mode(worker)) == ("bold", "default")
+    assert worker.workspace == (None if afresh else "/own")
+
+
+async def test_new_ends_the_conversation_that_a_schedule_began(desk, thread):
+    for command in ("!schedule in 1m look", "!new"):
+        await desk.command(command, thread=thread)
+    desk.clock.ahead += 61
+    await desk.bot.watcher.step()
+    await desk.command("!new", thread=thread)
+    assert (await desk.run(conversations.get, 2)).ended_at

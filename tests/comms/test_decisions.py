@@ -13,10 +13,11 @@ from wakeline.comms.cards import told
 from wakeline.comms.deciding import Answer, typed
 from wakeline.comms.planning import Recover, Sleep
 from wakeline.queue import decisions, inbox
-from wakeline.sandbox.slack import DM, STRANGER, TEAMMATE, YOU
+from wakeline.sandbox.slack import DM, PRIVATE, STRANGER, TEAMMATE, YOU
 
 PERMISSION = SimpleNamespace(questions=[], blocking=True)
 QUESTION = SimpleNamespace(questions=[{"options": ["red", "blue"]}], blocking=False)
+HOW_MANY = SimpleNamespace(questions=[{"options": ["2", "3", "5"]}], blocking=False)
 
 
 def command(line, **more):
@@ -73,6 +74,11 @@ async def test_a_verdict_waits_for_a_rejoined_session_to_ask_again(desk, thread)
         (" Go  ahead, please! ", PERMISSION, True, Answer(True)),
         (":+1:", PERMISSION, True, Answer(True)),
         ("yes, but not on prod", PERMISSION, True, Answer(False, "yes, but not on prod")),
+        (":+1::skin-tone-3:", PERMISSION, True, Answer(True)),
+        ("Ok, go ahead :+1:", PERMISSION, True, Answer(True)),
+        ("ok, no", PERMISSION, True, Answer(False, "ok, no")),
+        ("2", HOW_MANY, True, Answer(True, answers=["2"])),
+        ("1", HOW_MANY, True, Answer(True, answers=["1"])),
         ("yes?", PERMISSION, True, Answer(False, "yes?")),
         ("yesterday's", PERMISSION, True, Answer(False, "yesterday's")),
         ("No.", PERMISSION, True, Answer(False)),
@@ -202,6 +208,7 @@ async def test_a_standing_approval_is_narrow_listed_and_revocable(desk, thread, 
     assert (await asks(desk, command("make test"), conversation=2) == Verdict(True)) == elsewhere
     assert isinstance(await asks(desk, command("make test; rm -r .")), int)
     assert "`g1` `Bash(make test)`" in await desk.command("!rules", channel=DM)
+    assert "make test" not in await desk.command("!rules", channel=PRIVATE)
     await desk.command("revoke g1", channel=DM)
     assert isinstance(await asks(desk, command("make test")), int)
 

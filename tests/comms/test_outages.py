@@ -188,6 +188,7 @@ async def test_a_silence_covers_planned_work_and_no_more(desk, weather):
     assert "not paged: silenced by you" in await desk.command("why o1", channel=DM)
     for unclear in ("everything", "30"):
         assert "Say how long" in await desk.command(f"!silence {unclear}", channel=DM)
+    assert "for anything" in await desk.command("!silence 1m all", channel=DM)
     assert "`backup` for 14 d" in await desk.command("!silence for 2 weeks backup", channel=DM)
     await weather.lasts(200)
     assert len(desk.said()) == 1
