@@ -46,6 +46,12 @@ def _as_written(tx: Tx, channel: str, thread: str, time: float) -> Place:
     return Place(conversations.find(tx, root.conversation_id) if root else None)  # In a DM.
 
 
+def follow(tx: Tx, said: Arrival) -> None:
+    """Have catch-up read the thread where this was said, however old that gets."""
+    if said.thread:
+        cursors.watch(tx, said.channel, said.thread, latest=said.written_at, ours=True)
+
+
 @dataclass(frozen=True)
 class Router:
     """Its methods raise Barred, before they change anything, for an agent that is not theirs."""
@@ -91,8 +97,7 @@ class Router:
         else:
             node = self.fleet.choose(tx, agent, [said.author], near=current.node if current else "")
             found = conversations.begin(tx, place, self._title(said.text), node, own)
-        if said.thread:
-            cursors.watch(tx, said.channel, said.thread, latest=said.written_at, ours=True)
+        follow(tx, said)
         return found
 
     def _agent_of(self, channel: str) -> str | None:

@@ -245,7 +245,7 @@ class Bot:
         router, status, team, slack = self.router, self.status, self.team, self.settings.slack
         work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
         self.brief = Brief(status, self.settings.feed.brief_at)
-        tuning = Tuning(self.fleet, self.cap)
+        tuning = Tuning(self.fleet, self.cap, self.roster.mode)
         board = Board(status, router, self.roster, self.settings)
         schedules = Schedules(router, lambda who: team.zones.get(who, "UTC"))
         rows, nodes = Rows(self.mask), Nodes(self.fleet, self.outages)

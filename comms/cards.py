@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
+from ..queue.conversations import Conversation
 from ..queue.decisions import Decision
 from .body import Body, Button, clipped, code, fenced, literal, paragraphs
 
@@ -34,18 +35,31 @@ def gist(decision: Decision) -> str:
     return clipped(f"wants to {decision.title}", 120)
 
 
-def card(decision: Decision, agent: str, pings: tuple[str, ...]) -> Body:
+def card(decision: Decision, asker: Conversation, pings: tuple[str, ...]) -> Body:
     title = literal(clipped(_visible(decision.title), 200))
     wants = "asks" if decision.questions else f"wants to {title}"
     shown = exhibit(decision) if fits(decision) else "_See above._"
-    asked = paragraphs(f"**{code(agent)} {wants}**", shown)
+    asked = paragraphs(f"**{code(asker.speaker)} {wants}**", shown)
     if decision.state != "open":
         waiting = " Passing it on…" if decision.state == "decided" else ""
         return Body(paragraphs(asked, decision.outcome + waiting), decision.ref, pings)
-    hints = {0: "Or reply “yes”, or say why not.", 1: "Or reply here."}
-    hint = hints.get(len(decision.questions), "Or reply to them all in your own words.")
-    footer = " ".join(filter(None, [hint, covers(decision), decision.ref]))
+    footer = " ".join(filter(None, [_hint(decision, asker), covers(decision), decision.ref]))
     return Body(paragraphs(asked, decision.remark), footer, pings, buttons(decision))
+
+
+def takes_replies_in(decision: Decision, asker: Conversation) -> str | None:
+    """The thread, or top level, where what is typed is an answer, besides under the card itself.
+
+    After `new`, that is for the next conversation. A DM's top level is for the DM's own agent.
+    """
+    return None if asker.ended_at or (asker.desk and not decision.thread) else decision.thread
+
+
+def _hint(decision: Decision, asker: Conversation) -> str:
+    if takes_replies_in(decision, asker) is None:
+        return "" if decision.thread else "Or reply in this message's thread."
+    hints = {0: "Or reply “yes”, or say why not.", 1: "Or reply here."}
+    return hints.get(len(decision.questions), "Or reply to them all in your own words.")
 
 
 def covers(decision: Decision) -> str:

@@ -18,7 +18,7 @@ from ..queue import (
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from ..queue.store import Tx
-from . import board, deciding, workers
+from . import board, deciding, feed, workers
 from .outages.rules import PROBED
 from .outages.tracking import Outages
 
@@ -121,6 +121,7 @@ def _halt(tx: Tx, conversation: Conversation, in_turn: bool, stopping: Collectio
         caller_goes_on = errand.caller_id is not None and errand.caller_id not in stopping
         workers.fail(tx, conversation, "a person stopped it.", tell=caller_goes_on)
     board.restart(tx, conversation, paused=True)
+    feed.drop_news_of(tx, conversation.id, "the work was stopped")
     if any(under_way):
         conversations.change(tx, conversation.id, stopping=True)
     return any(under_way)

@@ -160,7 +160,8 @@ class Courier:
         if asked.kind == "permission" and self._kit.obscures(asked.shown):
             seat.session.decide(asked.id, deciding.CANNOT_BE_SHOWN)
             return
-        match await self._store.insist(deciding.hear, self._id, asked, seat.unasked):
+        planning = self._kit.roster.planning
+        match await self._store.insist(deciding.hear, self._id, asked, seat.unasked, planning):
             case Verdict() as verdict:
                 seat.session.decide(asked.id, verdict)
             case decision_id:

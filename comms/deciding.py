@@ -1,7 +1,7 @@
 """One mechanism for every kind of decision: ask a person, take the first answer, pass it on."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +24,7 @@ CANNOT_BE_SHOWN = Verdict(
     "Nobody was asked: part of that looks like a secret and would be masked, so a person could not "
     "see what they approve. Take the secret from a file or a variable instead.",
 )
+READING = ("Read(", "WebFetch(")  # The only standing approvals that hold in plan mode.
 WHICH_CARD = Body("A yes does not say enough here. Answer on the card that you mean.")
 
 
@@ -64,14 +65,20 @@ def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
         notes.tell(tx, conversation, thread, Body(cards.exhibit(decision)), "question")
     desk = desks.of(tx, conversation.id)
     pings = (desk.person,) if desk else inbox.last_author(tx, conversation)
-    card = cards.card(decision, conversation.speaker, pings)
+    card = cards.card(decision, conversation, pings)
     post_id = notes.tell(tx, conversation, thread, card, "question")
     story = f"{decision.kind} put to a person"
     ledger.record(tx, decision.ref, story, conversation.id, f"p{post_id}")
     return decisions.change(tx, decision, post_id=post_id)
 
 
-def hear(tx: Tx, conversation_id: int, asked: Asked, shown: Collection[int] = ()) -> Verdict | int:
+def hear(
+    tx: Tx,
+    conversation_id: int,
+    asked: Asked,
+    shown: Collection[int] = (),
+    planning: Callable[[Conversation], bool] = lambda _: False,
+) -> Verdict | int:
     """The verdict that already covers an agent's request, or the id of the decision to wait for.
 
     `shown` are cards that it may have asked for already, in an earlier run of the bot.
@@ -85,8 +92,9 @@ def hear(tx: Tx, conversation_id: int, asked: Asked, shown: Collection[int] = ()
             return decision.id
         if same and decision.state == "granted":
             return _verdict(decisions.change(tx, decision, state="closed"))
-    if asked.rule and (grant := decisions.granted(tx, conversation, asked.rule)):
-        ledger.record(tx, f"g{grant.id}", f"allowed {notes.detail(asked.rule)}", conversation_id)
+    grant = decisions.granted(tx, conversation, asked.rule) if asked.rule else None
+    if grant and (grant.rule.startswith(READING) or not planning(conversation)):
+        ledger.record(tx, f"g{grant.id}", f"allowed {notes.detail(grant.rule)}", conversation_id)
         return Verdict(True)
     request = Request(
         kind=asked.kind,
@@ -117,7 +125,8 @@ def decide(tx: Tx, decision: Decision, answer: Answer, who: str) -> None:
 
 def reply(tx: Tx, seen: Sequence[Decision], text: str, who: str) -> bool:
     """Take a typed message as the answer to the open cards that its author had seen, if it is."""
-    answers = [(each, typed(text, each, alone=len(seen) == 1)) for each in seen]
+    alone = len(seen) == 1 and not _another_has_asked(tx, seen[0])
+    answers = [(each, typed(text, each, alone=alone)) for each in seen]
     settled = [(each, answer) for each, answer in answers if answer]
     for decision, answer in settled:
         decide(tx, decision, answer, who)
@@ -125,6 +134,14 @@ def reply(tx: Tx, seen: Sequence[Decision], text: str, who: str) -> bool:
         notes.tell(tx, conversations.get(tx, seen[0].conversation_id), seen[0].thread, WHICH_CARD)
         return True
     return bool(settled)
+
+
+def _another_has_asked(tx: Tx, card: Decision) -> bool:
+    """A yes may be meant for a question in another agent's answer, further down."""
+    later = outbox.answers_below(tx, card.post_id) if card.post_id else []
+    return any(
+        each.conversation_id != card.conversation_id and "?" in each.body["text"] for each in later
+    )
 
 
 def pass_on(
@@ -175,8 +192,8 @@ def _move(tx: Tx, decision: Decision, state: decisions.State, **values: object) 
     ledger.record(tx, decision.ref, story, decision.conversation_id)
     if decision.post_id:
         post = outbox.get(tx, decision.post_id)
-        agent = conversations.get(tx, decision.conversation_id).speaker
-        outbox.revise(tx, post, cards.card(decision, agent, tuple(post.body["pings"])).stored())
+        asker = conversations.get(tx, decision.conversation_id)
+        outbox.revise(tx, post, cards.card(decision, asker, tuple(post.body["pings"])).stored())
     return decision
 
 

@@ -24,7 +24,7 @@ Ruling = Literal["ask", "ping", "hold", "moot", "repeat"]
 def ruling(
     entry: Entry, last: Ping | None, *, overtaken: bool, now: float, policy: FeedPolicy
 ) -> Ruling:
-    """`overtaken`: the workspace has since gone back to work, or a person has written to it."""
+    """`overtaken`: the workspace has since gone back to work, answered, or been written to."""
     if overtaken or entry.kind == "resumed":
         return "moot"
     recent = last is not None and entry.at - last.at < policy.ping_every
@@ -64,7 +64,10 @@ class Feed:
             facts.put(tx, "feed_posted_at", tx.now)
             for updates in due[:UPDATES_A_PASS]:
                 self._ping(tx, updates)
-            self._summarise(tx, due[UPDATES_A_PASS:])
+            # A thread's news is not for the feed's readers, so it waits for the next pass.
+            rest = due[UPDATES_A_PASS:]
+            self._summarise(tx, public := [each for each in rest if _is_public(tx, each[-1])])
+            times += [tx.now + self.policy.every] if len(public) < len(rest) else []
         return min(times) - tx.now if times else None
 
     def _sift(self, tx: Tx, workspace: str, entries: list[Entry]) -> list[Entry]:
@@ -73,7 +76,7 @@ class Feed:
         last = pings.last(tx, workspace)
         updates: list[Entry] = []
         for entry in entries:
-            overtaken = entry.id < resumed or _answered(tx, entry)
+            overtaken = entry.id < resumed or _overtaken(tx, entry)
             match ruling(entry, last, overtaken=overtaken, now=tx.now, policy=self.policy):
                 case "moot":
                     if last and entry.kind == "resumed":  # The same words will be news again.
@@ -124,9 +127,23 @@ class Feed:
             pings.put(tx, Ping(updates[-1].workspace or "", tx.now, updates[-1].text))
 
 
-def _answered(tx: Tx, entry: Entry) -> bool:
-    about = entry.conversation_id
-    return about is not None and inbox.written_since(tx, about, entry.at)
+def _is_public(tx: Tx, entry: Entry) -> bool:
+    """Whether its own ping would go to the feed's channel."""
+    about = conversations.find(tx, entry.conversation_id)
+    return about is None or bool(about.desk)
+
+
+def _overtaken(tx: Tx, entry: Entry) -> bool:
+    if (about := entry.conversation_id) is None:
+        return False
+    answers = outbox.answers(tx, about, 1) if entry.kind == "update" else []
+    answered = any(each.created_at > entry.at for each in answers)
+    return answered or inbox.written_since(tx, about, entry.at)
+
+
+def drop_news_of(tx: Tx, conversation_id: int, why: str) -> None:
+    waiting = ledger.undecided(tx, ENTRIES_A_PASS)
+    ledger.decide(tx, [e for e in waiting if e.conversation_id == conversation_id], "dropped", why)
 
 
 def headline(entry: Entry) -> str:

@@ -12,10 +12,7 @@ LONGEST_ENTRY = 1500
 
 LOST = "whose memory could not be kept. Its work so far is in the working folder"
 MOVED = "from another machine. Whatever was not pushed from there is not in your working folder"
-OPENING = (
-    "You are taking over a conversation {}. Quoted below are its first and latest exchanges, all "
-    "answered already."
-)
+EXCHANGES_FOLLOW = "Quoted below are its first and latest exchanges, all answered already."
 
 
 def start_afresh(tx: Tx, conversation: Conversation, note: Body) -> None:
@@ -55,12 +52,15 @@ def arrive(tx: Tx, conversation: Conversation) -> None:
 
 
 def _brief(tx: Tx, conversation: Conversation, why: str) -> None:
-    asked = [m for m in inbox.in_state(tx, conversation.id, "answered") if m.kind == "person"]
+    answered = inbox.in_state(tx, conversation.id, "answered")
+    asked = [each for each in answered if each.kind in ("person", "schedule")]
     first_and_latest = asked[:1] + asked[1:][-EXCHANGES:]
     answers = outbox.answers(tx, conversation.id, EXCHANGES)
     said = [(each.queued_at, "The person", each.text) for each in first_and_latest]
     said += [(each.created_at, "You", each.body["text"]) for each in answers]
     entries = [quoted(Quote(who, clipped(text, LONGEST_ENTRY))) for _, who, text in sorted(said)]
+    entries = [EXCHANGES_FOLLOW, *entries] if entries else []
+    entries += [f"Your task was:\n{each.text}" for each in answered if each.kind == "errand"]
     if entries and (first := inbox.next_queued(tx, conversation.id)):
-        text = "\n\n".join([OPENING.format(why), *entries])
+        text = "\n\n".join([f"You are taking over a conversation {why}.", *entries])
         notes.preface(tx, conversation, text, first)

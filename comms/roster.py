@@ -40,3 +40,6 @@ class Roster:
     def mode(self, conversation: Conversation) -> str:
         own = self.fleet.offers(conversation.node)[conversation.agent].permission_mode
         return modes.effective(conversation.mode, modes.effective(conversation.ceiling, own))
+
+    def planning(self, conversation: Conversation) -> bool:
+        return not conversation.desk and self.mode(conversation) == "plan"

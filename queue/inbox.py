@@ -5,14 +5,24 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, Executable, bindparam, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    bindparam,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 
 from . import ledger
 from .conversations import Conversation
 from .store import Tx
 from .tables import conversations, messages
 
-m = messages.c
+c, m = conversations.c, messages.c
 
 State = Literal["queued", "sent", "confirmed", "answered", "cancelled", "parked"]
 
@@ -108,10 +118,13 @@ _INSERT = insert(messages)
 _BY_KEY = select(messages).where(
     or_(m.key == bindparam("key"), m.second_key == bindparam("second_key"))
 )
+# A worker shares its caller's thread, and a word to it does not make that its own.
+_TO_A_GUEST = exists().where(c.id == m.conversation_id, c.worker, c.thread == m.thread)
 _BEFORE = (
     select(messages)
     .where(m.channel == bindparam("channel"), m.thread == bindparam("thread"))
     .where(m.written_at < bindparam("before"), or_(*(m.kind == kind for kind in ROUTING)))
+    .where(~_TO_A_GUEST)
     .order_by(m.written_at.desc(), m.id.desc())
     .limit(1)
 )
@@ -218,7 +231,6 @@ def backlog(tx: Tx, *states: State, since: float = 0.0) -> list[Backlog]:
 
 @cache
 def _backlog(states: tuple[State, ...]) -> Executable:
-    c = conversations.c
     groups = (m.conversation_id, c.node, c.agent, c.channel, c.thread, c.title, m.state)
     oldest = func.min(m.queued_at).label("oldest")
     query = select(*groups, func.count().label("count"), oldest).join_from(messages, conversations)
@@ -281,7 +293,6 @@ def wakes_after(tx: Tx, conversation: Conversation, message_id: int) -> int:
 
 
 def _beside(conversation: Conversation) -> ColumnElement[bool]:
-    c = conversations.c
     there = select(c.id).where(c.channel == conversation.channel, c.thread == conversation.thread)
     return m.conversation_id.in_(there)
 

@@ -163,6 +163,12 @@ def remove(tx: Tx, post_id: int) -> None:
         revise(tx, post, post.body | {"text": ""})
 
 
+def answers_below(tx: Tx, post_id: int) -> list[Post]:
+    above = get(tx, post_id)
+    there = select(posts).where(p.channel == above.channel, p.thread == above.thread)
+    return tx.all(Post, there.where(p.id > post_id, p.kind == "answer"))
+
+
 def answers(tx: Tx, conversation_id: int, limit: int) -> list[Post]:
     query = select(posts).where(p.conversation_id == conversation_id, p.kind == "answer")
     return tx.all(Post, query.order_by(p.id.desc()).limit(limit))

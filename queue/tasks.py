@@ -83,12 +83,11 @@ def owned_by(tx: Tx, conversation_id: int) -> list[Task]:
 
 def hand_back(tx: Tx, owner_id: int, caller_id: int | None = None) -> None:
     """An owner is done for. What its caller gave it goes back, and the rest is cancelled."""
-    caller = find_conversation(tx, caller_id)
+    if caller := find_conversation(tx, caller_id):
+        given = update(tasks).where(t.owner_id == owner_id, t.board == caller.board)
+        tx.execute(given.values(owner_id=caller.id))
     for task in owned_by(tx, owner_id):
-        if caller and task.board == caller.board:
-            change(tx, task, owner_id=caller.id)
-        else:
-            change(tx, task, status="cancelled")
+        change(tx, task, status="cancelled")
 
 
 def driven_owners(tx: Tx) -> list[int]:

@@ -121,6 +121,14 @@ def named_conversation(tx: Tx, argument: str) -> tuple[Conversation | None, str]
     raise no_conversation(word)
 
 
+def going_on(tx: Tx, old: Conversation, fleet: Fleet, who: str) -> Conversation:
+    """What a choice or new work is for: after `new`, the next conversation. Raises Barred."""
+    fleet.admit(old, [who])  # Before another is begun.
+    current = old if old.worker else conversations.going_on(tx, old)
+    fleet.admit(current, [who])
+    return current
+
+
 def no_conversation(name: str) -> Unclear:
     return Unclear(f"There is no conversation {code(name)}. `status` and `brief` list them.")
 

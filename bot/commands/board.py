@@ -12,7 +12,7 @@ from ...queue import conversations, errands, tasks
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ...queue.tasks import Priority, Task
-from ..routing import Router
+from ..routing import Router, follow
 from ..settings import Settings
 from ..verbs import first_word
 from .ask import (
@@ -20,6 +20,7 @@ from .ask import (
     Ask,
     Reply,
     Unclear,
+    going_on,
     listed,
     named_conversation,
     refuse_by_hand,
@@ -84,6 +85,7 @@ class Board:
             ceiling=here.mode if here and here.mode != "planned" else None,
         )
         worker = workers.open_worker(tx, order, self.settings.workers)
+        follow(tx, ask.said)
         text = f"Worker {worker.ref} has it, and will answer in Slack."
         return Reply(text, {"worker": worker.ref})
 
@@ -107,9 +109,10 @@ class Board:
         refuse_by_hand(conversation := named or ask.here)
         if rest or not (conversation and self.router.fleet.offer(conversation)):
             raise ask.needs_conversation()
+        self._needs_git(conversation.agent, conversation.node)
+        conversation = going_on(tx, conversation, self.router.fleet, ask.said.author)
         if conversation.branch:
             return Reply(f"{conversation.ref} already works on {code(conversation.branch)}.")
-        self._needs_git(conversation.agent, conversation.node)
         conversations.change(tx, conversation.id, isolated=True)
         return Reply(
             f"From its next turn, {conversation.ref} has its own worktree, from the last commit."
@@ -131,8 +134,7 @@ class Board:
             )
         owner = named or self.router.conversation(tx, ask, title)
         refuse_by_hand(owner, "it has no board, so write to it instead")
-        self.router.fleet.admit(owner, [ask.said.author])
-        owner = self._taker(tx, owner, ask.said.author)
+        owner = going_on(tx, owner, self.router.fleet, ask.said.author)
         taken = {task.name for task in tasks.on_board(tx, owner.board)}
         name = next(name for number in count(1) if (name := f"asked-{number}") not in taken)
         task = tasks.add(
@@ -154,7 +156,7 @@ class Board:
         owner = conversations.get(tx, task.owner_id)
         self.router.fleet.admit(owner, [who])
         if to == "open":
-            owner = self._taker(tx, owner, who)
+            owner = going_on(tx, owner, self.router.fleet, who)
         values = {"priority": to} if to in PRIORITIES else {"status": CHANGES[to]}
         task = tasks.change(tx, task, **values, owner_id=owner.id)
         if to == "cancel":
@@ -169,9 +171,3 @@ class Board:
         if task.status == "open" and board.held(tx, owner):
             text += " It waits behind a parked message: say `wake`, or write to the agent."
         return Reply(text, {"task": task.ref})
-
-    def _taker(self, tx: Tx, owner: Conversation, who: str) -> Conversation:
-        """Who takes new work: after `new`, the next conversation. A worker's board is its own."""
-        owner = owner if owner.worker else conversations.going_on(tx, owner)
-        self.router.fleet.admit(owner, [who])
-        return owner

@@ -147,7 +147,7 @@ class Status:
         return {
             **self._about(tx, seen_in, conversation.id, decision.created_at, **said),
             "decision": decision.ref,
-            "card": cards.card(decision, conversation.agent, ()).stored() if whole else None,
+            "card": cards.card(decision, conversation, ()).stored() if whole else None,
             "link": self.link(channel or conversation.channel, decision.thread, ts),
         }
 

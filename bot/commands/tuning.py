@@ -10,13 +10,13 @@ from ...comms.body import clipped, code, counted, literal, paragraphs
 from ...comms.durations import DAY
 from ...comms.fleet import Fleet
 from ...comms.spending import Cap, dollars
-from ...queue import conversations, decisions, inbox, spend
+from ...queue import conversations, decisions, errands, inbox, spend
 from ...queue.conversations import Conversation
 from ...queue.decisions import Grant
 from ...queue.nodes import Offer
 from ...queue.spend import Spent
 from ...queue.store import Tx
-from .ask import Ask, Reply, Unclear, listed, named_conversation, refuse_by_hand, sections
+from .ask import Ask, Reply, Unclear, going_on, listed, named_conversation, refuse_by_hand, sections
 
 _MODEL = re.compile(r"[\w.:/@\[\]-]{1,120}")
 _AMOUNT = re.compile(r"\$?(\d{1,7}(?:\.\d{1,2})?)")
@@ -26,6 +26,7 @@ _AMOUNT = re.compile(r"\$?(\d{1,7}(?:\.\d{1,2})?)")
 class Tuning:
     fleet: Fleet
     cap: Cap
+    mode_of: Callable[[Conversation], str]
 
     def mode(self, tx: Tx, ask: Ask) -> Reply:
         conversation, agent, wanted = self._subject(tx, ask)
@@ -40,7 +41,7 @@ class Tuning:
                     f"agent or caller is {code(ceiling)}: raise that in the settings first."
                 )
             conversations.change(tx, conversation.id, mode=chosen)
-            tx.notify("conversation", conversation.id)
+            self._apply_mode(tx, conversation.id)
         now = modes.effective(chosen, ceiling)
         name = next((name for name, mode in modes.CHOICES.items() if mode == now), now)
         return Reply(f"{conversation.ref} is in {code(name)} mode.", {"mode": name})
@@ -111,6 +112,14 @@ class Tuning:
             )
         return Reply(f"Revoked {counted(decisions.revoke(tx, *found), 'standing approval')}.")
 
+    def _apply_mode(self, tx: Tx, conversation_id: int) -> None:
+        """To its session, and to its workers: they have no more rights than it has."""
+        tx.notify("conversation", conversation_id)
+        conversation = conversations.get(tx, conversation_id)
+        for errand in errands.open_for(tx, conversation_id):
+            conversations.change(tx, errand.worker_id, ceiling=self.mode_of(conversation))
+            self._apply_mode(tx, errand.worker_id)
+
     def _lift(self, tx: Tx, text: str) -> Reply:
         if not (amount := _AMOUNT.fullmatch(text)):
             raise Unclear("Give today's cap in dollars, as in `!spend 40`.")
@@ -122,9 +131,8 @@ class Tuning:
     def _subject(self, tx: Tx, ask: Ask) -> tuple[Conversation, Offer, str]:
         named, rest = named_conversation(tx, ask.said.text)
         refuse_by_hand(conversation := named or ask.here)
-        if conversation and conversation.ended_at and not named and self.fleet.offer(conversation):
-            conversation = conversations.going_on(tx, conversation)  # After `new`: for the next.
-            self.fleet.admit(conversation, [ask.said.author])
+        if conversation and not named and self.fleet.offer(conversation):
+            conversation = going_on(tx, conversation, self.fleet, ask.said.author)
         if conversation is None or not (offer := self.fleet.offer(conversation)):
             raise ask.needs_conversation()
         return conversation, offer, rest

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...comms import deciding
 from ...comms.body import clipped
+from ...comms.cards import takes_replies_in
 from ...comms.deciding import Answer
 from ...comms.fleet import Fleet
 from ...queue import conversations, decisions, outbox
@@ -35,7 +36,8 @@ def seen(tx: Tx, channel: str, thread: str, time: float) -> list[Decision]:
     for decision in decisions.all_open(tx):
         if ref := outbox.ref_of(tx, decision.post_id):
             where, ts = ref.split(":")
-            if where == channel and float(ts) < time and thread in (decision.thread, ts):
+            beside = takes_replies_in(decision, conversations.get(tx, decision.conversation_id))
+            if where == channel and float(ts) < time and thread in (beside, ts):
                 found.append(decision)
     return found
 

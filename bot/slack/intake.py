@@ -126,7 +126,7 @@ class Intake:
         if current and arrival.kind == "bot" and self._loops(tx, arrival, current):
             return "ignored"
         may_decide = arrival.kind == "person" and not agent
-        if current and may_decide and self._decides(tx, heard, arrival, current):
+        if may_decide and self._decides(tx, heard, arrival, current):
             return "stored"
         behind = named and current is not None and current.behind
         with_thread = bool(heard.thread) and (behind or not place.entered)
@@ -134,7 +134,9 @@ class Intake:
         self.router.send(tx, arrival, current, agent or place.agent)
         return "stored"
 
-    def _decides(self, tx: Tx, heard: Heard, arrival: Arrival, conversation: Conversation) -> bool:
+    def _decides(
+        self, tx: Tx, heard: Heard, arrival: Arrival, current: Conversation | None
+    ) -> bool:
         """Settle what a reply answers. Returns whether that is all there is to it."""
         seen = cards.seen(tx, arrival.channel, arrival.thread, arrival.written_at)
         for card in seen:
@@ -145,7 +147,8 @@ class Intake:
             return False
         if arrival.enclosed or arrival.files:
             return False
-        inbox.add(tx, replace(arrival, kind="verdict", conversation_id=conversation.id))
+        of = current.id if current else seen[0].conversation_id
+        inbox.add(tx, replace(arrival, kind="verdict", conversation_id=of))
         return True
 
     def _loops(self, tx: Tx, arrival: Arrival, conversation: Conversation) -> bool:

@@ -11,7 +11,7 @@ from ...comms import autopilot, deciding, notes
 from ...comms.body import code
 from ...comms.policy import AutopilotPolicy
 from ...comms.roster import Roster
-from ...queue import decisions, ledger, tasks
+from ...queue import decisions, inbox, ledger, tasks
 from ...queue.conversations import Conversation
 from ...queue.decisions import Request
 from ...queue.store import Store, Tx
@@ -99,9 +99,13 @@ class Asking:
             kind="intent", title="go ahead with this", shown=shown, call=shown, files=files
         )
         last = await self.store.run(decisions.last_intent, conversation.id)
-        if last and last.call == request.call and last.allowed is not None:  # Judged once.
-            return "That is approved." if last.allowed else "That was denied. Do not go on with it."
-        if policy := agent.autopilot:
+        judged = last if last and last.call == request.call and last.allowed is not None else None
+        if judged and judged.allowed:
+            return "That is approved."
+        if judged:  # Only the person can think again, and so autopilot has no say.
+            if not await self.store.run(inbox.written_since, conversation.id, judged.created_at):
+                return "That was denied. Do not go on with it."
+        elif policy := agent.autopilot:
             if not (objection := await self._objection(conversation, policy, given, files)):
                 story = f"autopilot approved changes to {notes.detail(', '.join(files))}"
                 await self.store.run(_record, conversation, request, story)
@@ -125,9 +129,7 @@ def _put(tx: Tx, conversation: Conversation, request: Request) -> str:
         return WOKEN
     if len(waiting) >= MOST_OPEN:
         raise ToolError(f"{MOST_OPEN} things already wait for the person. End your turn.")
-    if request.kind == "intent":
-        earlier = [each.id for each in waiting if each.kind == "intent"]
-        deciding.withdraw(tx, conversation.id, "the agent declared another", earlier)
+    _replace_intents(tx, conversation, request)
     if request.task:
         board = {task.name: task for task in tasks.on_board(tx, conversation.board)}
         if request.task not in board:
@@ -137,8 +139,16 @@ def _put(tx: Tx, conversation: Conversation, request: Request) -> str:
     return WOKEN
 
 
+def _replace_intents(tx: Tx, conversation: Conversation, by: Request) -> None:
+    if by.kind == "intent":
+        waiting = decisions.open_in(tx, conversation.id)
+        earlier = [each.id for each in waiting if each.kind == "intent"]
+        deciding.withdraw(tx, conversation.id, "the agent declared another", earlier)
+
+
 def _record(tx: Tx, conversation: Conversation, request: Request, story: str) -> None:
     """A decision that nobody had to make. It shows in `why` and the brief."""
+    _replace_intents(tx, conversation, request)
     thread = notes.last_thread(tx, conversation)
     settled = {"state": "closed", "allowed": True, "outcome": story}
     decision = decisions.add(tx, request, conversation.id, thread, **settled)

@@ -114,7 +114,9 @@ async def test_a_reply_that_shows_later_than_its_parent_tells_of_it_is_still_fou
     assert await desk.texts() == ["late"]
 
 
-@pytest.mark.parametrize("begun_by", ["!schedule in 72h deploy", "page", "question", "update"])
+@pytest.mark.parametrize(
+    "begun_by", ["!schedule in 72h go", "!delegate go", "page", "question", "update"]
+)
 async def test_a_first_reply_is_found_days_after_the_thread_began(desk, monkeypatch, begun_by):
     if begun_by.startswith("!"):
         await desk.command(f"<@{BOT}> {begun_by}")

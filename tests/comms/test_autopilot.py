@@ -1,4 +1,5 @@
 import sys
+from itertools import count
 
 import pytest
 
@@ -66,3 +67,33 @@ async def test_an_intent_is_approved_or_goes_to_a_person_with_the_gate(
     assert await toolbox.pause("marker-1") is None
     assert "approved" in await toolbox.call("marker-1", "declare_intent", intent)
     assert await desk.run(decisions.find, 2) is None and len(desk.replies(thread)) == bool(gate)
+
+
+async def declares(desk, *files):
+    intent = {"approach": "Tidy up", "files": list(files)}
+    return await desk.bot.toolbox.call("marker-1", "declare_intent", intent)
+
+
+async def test_an_intent_that_autopilot_approves_replaces_the_open_one(desk):
+    desk.mention("tidy up")
+    await desk.push()
+    await desk.begin()
+    assert "put to the person" in await declares(desk, "src/a.py", "setup.cfg")
+    assert "Approved by autopilot" in await declares(desk, "src/a.py")
+    assert await desk.bot.toolbox.pause("marker-1") is None
+
+
+async def test_a_denied_intent_can_be_put_again_once_the_person_has_written(desk, monkeypatch):
+    thread = desk.mention("tidy up")["ts"]
+    await desk.push()
+    await desk.begin()
+    desk.clock.ahead += 3600
+    monkeypatch.setattr(
+        desk.slack, "next_ts", (f"{desk.clock() + n:.6f}" for n in count()).__next__
+    )
+    await declares(desk, "setup.cfg")
+    await desk.post()
+    for text, expected in [("why that file?", "denied"), ("fine, do that", "put to the person")]:
+        desk.slack.say(text, thread=thread)
+        await desk.push()
+        assert expected in await declares(desk, "setup.cfg")

@@ -710,3 +710,44 @@ async def test_new_ends_the_conversation_that_a_schedule_began(desk, thread):
     await desk.bot.watcher.step()
     await desk.command("!new", thread=thread)
     assert (await desk.run(conversations.get, 2)).ended_at
+
+
+async def test_a_task_that_a_worker_finished_is_its_callers_again(desk, thread):
+    await tool(desk, "delegate", task="Fix")
+    await track(desk, {"id": 1, "title": "Fix", "owner": "c2"}, {"id": 1, "status": "done"})
+    await desk.answer("Fixed.", 2)
+    await desk.plan(2)
+    await track(desk, {"id": 1, "status": "open"})
+    assert await unfinished(desk) == [("Fix", 1)]
+
+
+async def test_a_word_to_a_worker_does_not_give_it_its_callers_thread(desk, thread):
+    await tool(desk, "delegate", task="Fix")
+    await desk.command("!wake c2 skip the slow ones", channel=DM)
+    desk.slack.say("what has changed?", thread=thread)
+    await desk.push()
+    assert [each.conversation_id for each in await desk.messages("queued")] == [2, 1]
+
+
+async def test_workers_follow_their_caller_into_plan_mode(desk, thread):
+    await tool(desk, "delegate", task="Fix")
+    await desk.begin(2)
+    await tool(desk, "delegate", by=2, task="Test")
+    await desk.command("!mode plan", thread=thread)
+    opened = [await desk.run(conversations.get, each) for each in (2, 3)]
+    assert [*map(desk.bot.roster.mode, opened)] == ["plan", "plan"]
+
+
+async def test_a_worker_whose_memory_overflows_is_told_its_task_again(desk, thread):
+    await tool(desk, "delegate", task="Migrate the billing tables")
+    await desk.answer("Building.", 2)
+    await a_build_ends(desk, 2)
+    await ends(desk, await desk.begin(2), "Prompt is too long", "overflowed")
+    assert "Your task was:\nMigrate the billing tables" in (await woken(desk, 2))[1]
+
+
+async def test_isolate_after_new_is_for_the_next_conversation(desk, thread):
+    subprocess.run(["git", "init", "-q", desk.bot.roster.agents["main"].profile.cwd], check=True)
+    await desk.command("!new", thread=thread)
+    assert "c2 has its own worktree" in await desk.command("!isolate", thread=thread)
+    assert (await desk.run(conversations.get, 2)).isolated

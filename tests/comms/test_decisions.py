@@ -12,8 +12,9 @@ from wakeline.comms import deciding
 from wakeline.comms.cards import told
 from wakeline.comms.deciding import Answer, typed
 from wakeline.comms.planning import Recover, Sleep
-from wakeline.queue import decisions, inbox
-from wakeline.sandbox.slack import DM, PRIVATE, STRANGER, TEAMMATE, YOU
+from wakeline.queue import conversations, decisions, inbox
+from wakeline.sandbox.model import Tool
+from wakeline.sandbox.slack import DM, GENERAL, PRIVATE, STRANGER, TEAMMATE, YOU
 
 PERMISSION = SimpleNamespace(questions=[], blocking=True)
 QUESTION = SimpleNamespace(questions=[{"options": ["red", "blue"]}], blocking=False)
@@ -301,3 +302,54 @@ async def test_two_bots_do_not_answer_each_other_for_ever(desk, thread):
     await says(desk, "no", thread)
     await says(desk, "one more", thread, user=TEAMMATE)
     assert len(await desk.run(inbox.in_state, 1, "queued")) == 11
+
+
+async def test_plan_mode_changes_nothing_despite_a_standing_approval(rig, in_process, exam):
+    call = Tool("Bash", {"command": "echo x >> made"})
+    rig.model.script = lambda request: call if request.tool_result is None else "Finished."
+    await rig.start()
+    thread = rig.mention("go")["ts"]
+    [card] = await exam.until(lambda: rig.slack.posts(thread=thread))
+    await rig.slack.tap(GENERAL, card["ts"], "Always allow")
+    await exam.until(lambda: "Finished." in rig.replies(thread))
+    rig.slack.say("!mode plan", thread=thread)
+    await exam.until(lambda: "`plan` mode" in rig.replies(thread)[-1])
+    rig.slack.say("only plan it this time", thread=thread)
+    await exam.until(lambda: rig.replies(thread)[3:])
+    assert (rig.workspace / "made").read_text() == "x\n"
+
+
+async def test_after_new_a_message_is_no_answer_to_the_old_conversations_card(desk, thread):
+    await desk.command("!new", thread=thread)
+    await asks(desk, command("make deploy"))
+    assert (await says(desk, "write the notes", thread)).state == "open"
+    assert await desk.texts("queued") == ["write the notes"]
+
+
+async def test_a_dm_is_no_answer_to_the_card_of_a_session_started_by_hand(desk):
+    await desk.run(conversations.by_hand, DM, "infra", "theirs")
+    await asks(desk, command("terraform destroy"))
+    [card] = desk.slack.posts(DM)
+    assert "reply in this message's thread" in desk.slack.text_of(card)
+    desk.slack.say("hello", channel=DM)
+    assert (await says(desk, "yes", None, channel=DM)).state == "open"
+    assert (await says(desk, "yes", card["ts"], channel=DM)).allowed
+
+
+@pytest.mark.parametrize(("answer", "allowed"), [("On it.", True), ("Shall I push?", None)])
+async def test_a_yes_is_not_taken_from_another_agents_question(desk, thread, answer, allowed):
+    await desk.bot.toolbox.call("marker-1", "delegate", {"task": "Tidy up"})
+    await desk.begin(2)
+    await asks(desk, command("rm -r build"), conversation=2)
+    await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", answer)))
+    await desk.post()
+    assert (await says(desk, "yes", thread)).allowed is allowed
+
+
+async def test_a_yes_settles_the_card_of_a_worker_that_a_person_opened(desk):
+    thread = desk.mention("!delegate fix the tests")["ts"]
+    await desk.push()
+    await desk.begin()
+    await asks(desk, command("make test"))
+    assert (await says(desk, "yes", thread)).allowed
+    assert await desk.texts() == []

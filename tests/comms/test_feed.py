@@ -214,3 +214,28 @@ async def test_a_secret_is_masked_however_its_line_was_cut_or_escaped(desk):
     await tell(desk, "api", f"{'word ' * 20}{desk.slack.bot_token}")
     brief = await desk.command("brief", channel=DM)
     assert "used [masked]" in brief and "A1b2" not in brief and "xoxb" not in brief
+
+
+async def test_a_summary_keeps_a_dms_news_out_of_the_feed(desk):
+    desk.slack.say("draft the list", channel=DM)
+    await desk.push()
+    desk.clock.ahead += 3600  # Its news comes after what was written.
+    for number in range(6):
+        await desk.run(ledger.news, "update", f"job {number}", "halfway")
+    await tell(desk, "the list", "Ada is on it", conversation=1)
+    await after(desk, 60)
+    assert "1 more workspace had news" in desk.said()[-1]
+    assert "Ada" not in "".join(desk.said()) and "Ada" in desk.said(DM)[-1]
+
+
+@pytest.mark.parametrize("end", ["an answer", "a stop"])
+async def test_held_progress_is_not_posted_after_the_work_is_over(desk, end):
+    desk.slack.say("deploy", channel=DM)
+    await desk.push()
+    desk.clock.ahead += 3600
+    for text in ("Starting", "Halfway"):
+        await tell(desk, "deploy", text, conversation=1)
+        await after(desk, 61)
+    await (desk.answer() if end == "an answer" else desk.command("stop", channel=DM))
+    await after(desk, 900)
+    assert "Starting" in desk.said(DM)[0] and "Halfway" not in "".join(desk.said(DM))
