@@ -66,8 +66,9 @@ VERBS: Mapping[str, Verb] = {
 
 SLIP, SURE_SLIP = 0.75, 0.85  # How like a verb a word is, as difflib measures it.
 _TARGET = re.compile(r"all|[cdegmpotw]\d+")
-_FORMATTED = re.compile(r"([`*_])(?P<core>(?:(?!\1).)+)\1")  # As `help` shows a verb.
-_URGED = re.compile(r"(?P<core>[^\s,]+),?\s+(?:now|please)[.!]*", re.IGNORECASE)
+# What people put round a verb. Round a word with a slash, it shows that a route or a path is meant.
+_FORMATTED = re.compile(r"([`*_])(?!/)(?P<core>(?:(?!\1).)+)\1")
+_URGED = re.compile(r"(?P<core>!?\w+)(?:,?\s+(?:now|please))?[.!?]*", re.IGNORECASE)
 
 
 def first_word(text: str) -> tuple[str, str]:
@@ -96,9 +97,8 @@ def from_message(
     for trimming in (_FORMATTED, _URGED):
         text = found["core"] if (found := trimming.fullmatch(text.strip())) else text
     word, rest = first_word(text)
-    word = word.rstrip(".!?")
     if not word.startswith(("/", "!")):
-        verb, argument = word, rest.lower().rstrip(".!")
+        verb, argument = word.rstrip(".!?"), rest.lower().rstrip(".!")
         if not addressed or verb not in VERBS:
             return None
         targeted = VERBS[verb].usage and (argument in agents or _TARGET.fullmatch(argument))

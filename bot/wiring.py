@@ -49,7 +49,7 @@ from .commands.rows import Rows
 from .commands.schedule import Schedules
 from .commands.status import Status
 from .commands.tuning import Tuning
-from .commands.why import why
+from .commands.why import Why
 from .commands.work import Work
 from .observing.health import Health
 from .observing.journal import Journal
@@ -168,7 +168,7 @@ class Bot:
             supervisor.loop("awake", self.awake.step)
 
     def review_news(self, tx: Tx) -> float | None:
-        self.brief.post_daily(tx, self.team.address(outbox.FEED))
+        self.brief.post_daily(tx)
         return self.feed.review(tx)
 
     def _wire_delivery(self) -> None:
@@ -244,7 +244,7 @@ class Bot:
         """From each verb to its handler, which has the same name."""
         router, status, team, slack = self.router, self.status, self.team, self.settings.slack
         work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
-        self.brief = Brief(status, self.settings.feed.brief_at)
+        self.brief = Brief(status, self.settings.feed.brief_at, self._feed_channel)
         tuning = Tuning(self.fleet, self.cap, self.roster.mode)
         board = Board(status, router, self.roster, self.settings)
         schedules = Schedules(router, lambda who: team.zones.get(who, "UTC"))
@@ -256,7 +256,7 @@ class Bot:
             *(tuning.mode, tuning.model, tuning.compact, tuning.rules, tuning.revoke, tuning.spend),
             *(board.tasks, board.delegate, board.workers, board.isolate, nodes.move, nodes.nodes),
             *(schedules.schedule, schedules.unschedule),
-            *(self.brief.brief, why, diff.diff),
+            *(self.brief.brief, Why(self._feed_channel).why, diff.diff),
             *(rows.queue, rows.retry, rows.cancel),
             *(oncall.ack, oncall.oncall, oncall.silence, work.help),
         )

@@ -103,6 +103,25 @@ def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
     return done
 
 
+def end(tx: Tx, conversation: Conversation, as_of: float) -> Stopped:
+    """It answers what people have asked of it, and nothing else wakes it.
+
+    Its cards are withdrawn, so a turn that waits on one is stopped, as are its workers.
+    """
+    conversations.change(tx, conversation.id, ended_at=tx.now)
+    called = [conversations.get(tx, e.worker_id) for e in errands.open_for(tx, conversation.id)]
+    cut = conversation.worker or decisions.blocking_in(tx, conversation.id)
+    done = stop(tx, [conversation] if cut else called, as_of)
+    deciding.withdraw(tx, conversation.id, "the conversation has ended")
+    waits.remove(tx, *waits.of(tx, conversation.id, *waits.ASKED_FOR))
+    tasks.hand_back(tx, conversation.id)
+    waiting = inbox.in_state(tx, conversation.id, "queued", "parked")
+    left = [each for each in waiting if each.state == "parked" or each.kind in inbox.QUIET]
+    inbox.move(tx, left, "cancelled", "left behind by `new`")
+    done.dropped += sum(each.kind not in inbox.QUIET for each in left)
+    return done
+
+
 def _written_after(message: Message, time: float) -> bool:
     """The bot's own cues follow from earlier work, whenever they were made."""
     return message.kind in ("person", "bot") and message.written_at > time
@@ -118,7 +137,8 @@ def _halt(tx: Tx, conversation: Conversation, in_turn: bool, stopping: Collectio
         errand,
     ]
     if errand:
-        caller_goes_on = errand.caller_id is not None and errand.caller_id not in stopping
+        caller = conversations.find(tx, errand.caller_id)
+        caller_goes_on = caller is not None and caller.id not in stopping and not caller.ended_at
         workers.fail(tx, conversation, "a person stopped it.", tell=caller_goes_on)
     board.restart(tx, conversation, paused=True)
     feed.drop_news_of(tx, conversation.id, "the work was stopped")

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..agents.session import Asked, Verdict
 from ..queue import conversations, decisions, desks, inbox, ledger, outbox
-from ..queue.conversations import Conversation
+from ..queue.conversations import APPROVED, Conversation
 from ..queue.decisions import Decision, Request
 from ..queue.store import Tx
 from . import board, cards, notes
@@ -19,6 +19,7 @@ _ASSENT = (
 )
 _YES = re.compile(rf"{_ASSENT}([,.!]? ({_ASSENT}|please|thanks)){{0,3}}[.!]*")
 _NO = re.compile(r"(n|no|nope|deny|denied)[.!]*")
+_ASKS = re.compile(r"\S\?[*_)]*(\s|$)")
 CANNOT_BE_SHOWN = Verdict(
     False,
     "Nobody was asked: part of that looks like a secret and would be masked, so a person could not "
@@ -114,8 +115,8 @@ def decide(tx: Tx, decision: Decision, answer: Answer, who: str) -> None:
     conversation = conversations.get(tx, decision.conversation_id)
     if answer.standing and decision.rule:
         decisions.grant(tx, conversation, decision.rule, who, always=answer.standing == "always")
-    if decision.kind == "plan" and answer.allowed and conversation.mode in (None, "plan"):
-        conversations.change(tx, conversation.id, mode="planned")
+    if decision.kind == "plan" and answer.allowed and conversation.mode in APPROVED:
+        conversations.change(tx, conversation.id, mode=APPROVED[conversation.mode])
     if decision.task:
         board.answered(tx, conversation.id, decision.task)
     given = {"allowed": answer.allowed, "reason": answer.reason, "answers": list(answer.answers)}
@@ -123,9 +124,9 @@ def decide(tx: Tx, decision: Decision, answer: Answer, who: str) -> None:
     tx.notify("conversation", conversation.id)
 
 
-def reply(tx: Tx, seen: Sequence[Decision], text: str, who: str) -> bool:
+def reply(tx: Tx, seen: Sequence[Decision], thread: str, text: str, who: str) -> bool:
     """Take a typed message as the answer to the open cards that its author had seen, if it is."""
-    alone = len(seen) == 1 and not _another_has_asked(tx, seen[0])
+    alone = len(seen) == 1 and not (thread == seen[0].thread and _another_has_asked(tx, seen[0]))
     answers = [(each, typed(text, each, alone=alone)) for each in seen]
     settled = [(each, answer) for each, answer in answers if answer]
     for decision, answer in settled:
@@ -139,9 +140,8 @@ def reply(tx: Tx, seen: Sequence[Decision], text: str, who: str) -> bool:
 def _another_has_asked(tx: Tx, card: Decision) -> bool:
     """A yes may be meant for a question in another agent's answer, further down."""
     later = outbox.answers_below(tx, card.post_id) if card.post_id else []
-    return any(
-        each.conversation_id != card.conversation_id and "?" in each.body["text"] for each in later
-    )
+    others = (each for each in later if each.conversation_id != card.conversation_id)
+    return any(_ASKS.search(each.body["text"]) for each in others)
 
 
 def pass_on(

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from ..queue.conversations import APPROVED
+
 # What people call the modes that they may choose.
 CHOICES: Mapping[str, str] = {"plan": "plan", "ask": "default", "accept-edits": "acceptEdits"}
 _RIGHTS = ("plan", "dontAsk", "default", "acceptEdits", "auto", "bypassPermissions")
@@ -19,7 +21,7 @@ def within(mode: str, ceiling: str) -> bool:
 
 
 def effective(chosen: str | None, ceiling: str) -> str:
-    """`chosen` may be "planned": a plan was approved, so that even a planning agent goes on."""
-    if chosen == "planned":
+    """Once a plan is approved, even a planning agent goes on."""
+    if chosen in APPROVED.values():
         return "default" if ceiling == "plan" else ceiling
     return chosen if chosen and within(chosen, ceiling) else ceiling

@@ -24,6 +24,8 @@ from .tables import (
 c = conversations.c
 DESK = "desk"  # The agent of every session that was started by hand.
 TITLE_LENGTH = 60
+# A conversation's mode once its plan is approved, by what people had chosen until then.
+APPROVED: Mapping[str | None, str] = {None: "approved", "plan": "planned"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,14 @@ class Conversation:
         return f"{self.title} ({self.ref})"
 
     @property
+    def place(self) -> dict[str, str]:
+        return {"channel": self.channel, "thread": self.thread, "agent": self.agent}
+
+    @property
+    def chosen_mode(self) -> str | None:
+        return next((chosen for chosen, then in APPROVED.items() if then == self.mode), self.mode)
+
+    @property
     def board(self) -> str:
         """Agents in one thread share a board. A worker has its own."""
         return self.ref if self.worker else f"{self.channel}:{self.thread}"
@@ -100,17 +110,17 @@ def going_on(tx: Tx, old: Conversation) -> Conversation:
     """That conversation, or if it has ended, the one that follows it in its place."""
     if not old.ended_at or old.desk:  # Sessions started by hand share a place, but not their work.
         return old
-    place = {"channel": old.channel, "thread": old.thread, "agent": old.agent}
-    return live_at(tx, **place) or begin(tx, place, old.title, old.node)
+    return live_at(tx, **old.place) or begin(tx, old.place, old.title, old.node)
 
 
 def begin(
     tx: Tx, place: Mapping[str, str], title: str, node: str, after: Conversation | None = None
 ) -> Conversation:
-    """With the mode and model that people chose for the one before it. A plan's approval lapses."""
-    after = after or tx.first(Conversation, _LAST_AT, **place)
-    mode = after.mode if after and after.mode != "planned" else None
-    return add(tx, **place, title=title, node=node, mode=mode, model=after and after.model)
+    """With the mode and model that people last chose there, or else where `after` was."""
+    last = tx.first(Conversation, _LAST_AT, **place)
+    last = last or (after and tx.first(Conversation, _LAST_AT, **after.place))
+    kept = {"mode": last.chosen_mode, "model": last.model} if last else {}
+    return add(tx, **place, **kept, title=title, node=node)
 
 
 def latest_at(tx: Tx, channel: str, thread: str) -> Conversation | None:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal, get_args
 
 from sqlalchemy import (
+    ColumnCollection,
     ColumnElement,
     Executable,
     bindparam,
@@ -118,13 +119,20 @@ _INSERT = insert(messages)
 _BY_KEY = select(messages).where(
     or_(m.key == bindparam("key"), m.second_key == bindparam("second_key"))
 )
-# A worker shares its caller's thread, and a word to it does not make that its own.
-_TO_A_GUEST = exists().where(c.id == m.conversation_id, c.worker, c.thread == m.thread)
+
+
+def routes(row: ColumnCollection[str, Any]) -> ColumnElement[bool]:
+    """Whether a message says where the next reply goes. A worker only shares its thread."""
+    to_a_guest = exists().where(c.id == row.conversation_id, c.worker, c.thread == row.thread)
+    return or_(*(row.kind == kind for kind in ROUTING)) & ~to_a_guest.correlate_except(
+        conversations
+    )
+
+
 _BEFORE = (
     select(messages)
     .where(m.channel == bindparam("channel"), m.thread == bindparam("thread"))
-    .where(m.written_at < bindparam("before"), or_(*(m.kind == kind for kind in ROUTING)))
-    .where(~_TO_A_GUEST)
+    .where(m.written_at < bindparam("before"), routes(m))
     .order_by(m.written_at.desc(), m.id.desc())
     .limit(1)
 )

@@ -168,10 +168,10 @@ def _routes() -> Condition:
         later.channel == m.channel,
         later.thread == m.thread,
         later.written_at > m.written_at,
-        later.kind.in_(inbox.ROUTING),
+        inbox.routes(later),
     )
     began_it = (m.kind == "command") & (m.key == m.channel + ":" + m.thread)
-    return began_it | (m.kind.in_(inbox.ROUTING) & ~replaced)
+    return began_it | (inbox.routes(m) & ~replaced)
 
 
 def _in_gist(table: Table, *alike: str) -> Condition:

@@ -124,7 +124,9 @@ def named_conversation(tx: Tx, argument: str) -> tuple[Conversation | None, str]
 def going_on(tx: Tx, old: Conversation, fleet: Fleet, who: str) -> Conversation:
     """What a choice or new work is for: after `new`, the next conversation. Raises Barred."""
     fleet.admit(old, [who])  # Before another is begun.
-    current = old if old.worker else conversations.going_on(tx, old)
+    if old.ended_at and (old.worker or not fleet.offer(old)):
+        raise Unclear(f"{old.ref} has ended, and none can follow it. Write to an agent anew.")
+    current = conversations.going_on(tx, old)
     fleet.admit(current, [who])
     return current
 
@@ -164,6 +166,9 @@ def duration(text: str, example: str) -> tuple[float, str]:
     raise Unclear(f"Say how long in minutes, hours, days or weeks, as in {example}.")
 
 
-def visible(tx: Tx, entry: Entry, seen_in: str | None) -> bool:
-    about = conversations.find(tx, entry.conversation_id) if seen_in else None
-    return about is None or about.channel == seen_in
+def visible(tx: Tx, entry: Entry, seen_in: str | None, feed_channel: str) -> bool:
+    if seen_in is None:
+        return True
+    if about := conversations.find(tx, entry.conversation_id):
+        return about.channel == seen_in
+    return entry.workspace is None or feed_channel == seen_in  # A script's news is the feed's.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count, permutations
 from typing import get_args
 
-from ...comms import board, workers
+from ...comms import board, modes, workers
 from ...comms.body import code, one_line
 from ...comms.roster import Roster
 from ...queue import conversations, errands, tasks
@@ -82,7 +82,7 @@ class Board:
             thread=ask.said.thread,
             said=ask.said,
             beside=beside,
-            ceiling=here.mode if here and here.mode != "planned" else None,
+            ceiling=here.mode if here and here.mode in modes.CHOICES.values() else None,
         )
         worker = workers.open_worker(tx, order, self.settings.workers)
         follow(tx, ask.said)

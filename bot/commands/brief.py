@@ -1,6 +1,7 @@
 """The brief: what finished, what needs you, and all that was not worth a post."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
@@ -26,6 +27,7 @@ def last_due(at: time, now: float) -> float:
 class Brief:
     status: Status
     daily_at: time | None
+    feed_channel: Callable[[], str]
 
     def brief(self, tx: Tx, ask: Ask) -> Reply:
         span, rest = duration(ask.said.text or "24h", "`!brief 12h`")
@@ -35,21 +37,21 @@ class Brief:
         text = sections(found) or f"Nothing happened in the last {spoken(span)}."
         return Reply(text, {"sections": found})
 
-    def post_daily(self, tx: Tx, channel: str) -> None:
+    def post_daily(self, tx: Tx) -> None:
         """Post the brief that is due, once however long the bot was away, unless it is empty."""
         if self.daily_at is None:
             return
         due, last = last_due(self.daily_at, tx.now), facts.put_once(tx, "briefed_at", tx.now)
         if last < due:
             facts.put(tx, "briefed_at", tx.now)
-            if text := sections(self._compile(tx, tx.now - last, channel)):
+            if text := sections(self._compile(tx, tx.now - last, self.feed_channel())):
                 body = Body(text, f"The brief for the last {spoken(tx.now - last)}")
                 outbox.add(tx, "update", outbox.FEED, "", body.stored())
 
     def _compile(self, tx: Tx, span: float, seen_in: str | None) -> dict[str, list[str]]:
         since = tx.now - span
         everywhere = ledger.news_since(tx, since, MOST_NEWS)
-        news = [each for each in everywhere if visible(tx, each, seen_in)]
+        news = [each for each in everywhere if visible(tx, each, seen_in, self.feed_channel())]
         answered = self.status.backlog(tx, seen_in, "answered", since)
         latest = {each.workspace: each for each in news}.values()
         unposted = [each for each in news if each.fate != "posted" and each.kind != "resumed"]

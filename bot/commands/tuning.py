@@ -42,6 +42,9 @@ class Tuning:
                 )
             conversations.change(tx, conversation.id, mode=chosen)
             self._apply_mode(tx, conversation.id)
+            for worker in _peoples_workers_beside(tx, conversation):
+                conversations.change(tx, worker.id, ceiling=chosen)
+                self._apply_mode(tx, worker.id)
         now = modes.effective(chosen, ceiling)
         name = next((name for name, mode in modes.CHOICES.items() if mode == now), now)
         return Reply(f"{conversation.ref} is in {code(name)} mode.", {"mode": name})
@@ -136,6 +139,13 @@ class Tuning:
         if conversation is None or not (offer := self.fleet.offer(conversation)):
             raise ask.needs_conversation()
         return conversation, offer, rest
+
+
+def _peoples_workers_beside(tx: Tx, conversation: Conversation) -> list[Conversation]:
+    opened = (each.worker_id for each in errands.all_open(tx) if each.caller_id is None)
+    place = None if conversation.worker else (conversation.channel, conversation.thread)
+    found = (conversations.get(tx, each) for each in opened)
+    return [each for each in found if (each.channel, each.thread) == place]
 
 
 def _totals(rows: Iterable[Spent], name: Callable[[Spent], str]) -> list[str]:

@@ -1,6 +1,8 @@
 """`why`: what happened to a message or a post, and which rule held it back."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 
 from ...comms.body import code
@@ -23,15 +25,19 @@ NEVER_STORED = (
 )
 
 
-def why(tx: Tx, ask: Ask) -> Reply:
-    found = _entries(tx, ask)
-    entries = [each for each in found if visible(tx, each, ask.seen_in)]
-    if found and not entries:
-        return Reply("That happened in another place. Ask there, or in a direct message.")
-    if not entries:
-        return Reply(NEVER_STORED if ask.said.text else "Nothing has been held back today.")
-    data = {"entries": [vars(each) for each in entries]}
-    return Reply("\n".join(f"- {_line(tx, each)}" for each in entries), data)
+@dataclass(frozen=True)
+class Why:
+    feed_channel: Callable[[], str]
+
+    def why(self, tx: Tx, ask: Ask) -> Reply:
+        found = _entries(tx, ask)
+        entries = [each for each in found if visible(tx, each, ask.seen_in, self.feed_channel())]
+        if found and not entries:
+            return Reply("That happened in another place. Ask there, or in a direct message.")
+        if not entries:
+            return Reply(NEVER_STORED if ask.said.text else "Nothing has been held back today.")
+        data = {"entries": [vars(each) for each in entries]}
+        return Reply("\n".join(f"- {_line(tx, each)}" for each in entries), data)
 
 
 def _entries(tx: Tx, ask: Ask) -> list[Entry]:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from ...comms import control, deciding, owing
+from ...comms import control
 from ...comms.body import code, counted, paragraphs
-from ...comms.control import Scope
+from ...comms.control import Scope, Stopped
 from ...comms.outages.tracking import Outages
-from ...queue import conversations, inbox, tasks
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ..routing import Router
@@ -58,12 +57,7 @@ class Work:
         busy = control.busy(tx, named)
         targets = busy if everything or named else _meant(busy, ask)
         done = control.stop(tx, targets, as_of=ask.said.written_at)
-        lines = []
-        if done.stopped:
-            how_many = f" {done.stopped} conversations" if done.stopped > 1 else ""
-            lines.append(f"Stopped{how_many}.")
-        if done.dropped:
-            lines.append(f"Dropped {counted(done.dropped, 'waiting message')}.")
+        lines = _losses(done)
         if done.paused:
             lines.append("Its tasks wait until you write, or say `wake`.")
         hint = " `status` shows what is busy elsewhere." if len(busy) > len(targets) else ""
@@ -74,19 +68,14 @@ class Work:
         if not (old := named or ask.here) and not text:
             raise ask.needs_conversation()
         refuse_by_hand(old)
+        lines = ["Starting afresh."]
         if old:
-            conversations.change(tx, old.id, ended_at=tx.now)
-            if owing.expects(tx, old):
-                control.stop(tx, [old], as_of=ask.said.written_at)  # A wait ends with it.
-            tasks.hand_back(tx, old.id)
-            parked = inbox.in_state(tx, old.id, "parked")
-            inbox.move(tx, parked, "cancelled", "left behind by `new`")
-            deciding.withdraw(tx, old.id, "the conversation has ended")
+            lines = [*_losses(control.end(tx, old, as_of=ask.said.written_at)), *lines]
             old = replace(old, ended_at=tx.now)
         then = self._pass_on(tx, ask, old, text) if text else "The next message has no history."
         if old and old.branch:
             then += f" It is back in the agent's folder; the work on {code(old.branch)} is kept."
-        return Reply(f"Starting afresh. {then}", {"ended": old.ref if old else None})
+        return Reply(" ".join([*lines, then]), {"ended": old.ref if old else None})
 
     def help(self, tx: Tx, ask: Ask) -> Reply:
         if verb := nearest(first_word(ask.said.text)[0].lstrip("!/")):
@@ -121,6 +110,16 @@ class Work:
         arrival = replace(ask.at(current) if current else ask.said, text=text)
         conversation = self.router.send(tx, arrival, current, agent)
         return f"Passed to {code(conversation.agent)} ({conversation.ref}), to answer in Slack."
+
+
+def _losses(done: Stopped) -> list[str]:
+    lines = []
+    if done.stopped:
+        how_many = f" {done.stopped} conversations" if done.stopped > 1 else ""
+        lines.append(f"Stopped{how_many}.")
+    if done.dropped:
+        lines.append(f"Dropped {counted(done.dropped, 'waiting message')}.")
+    return lines
 
 
 def _explained(verb: str) -> str:

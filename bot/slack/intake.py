@@ -143,7 +143,7 @@ class Intake:
             self.router.fleet.admit(conversations.get(tx, card.conversation_id), [arrival.author])
         text, who = self.team.readable(arrival.text), self.team.name(arrival.author)
         # An edit could turn an old "no" into a "yes" that nobody would notice.
-        if heard.edited_at or not deciding.reply(tx, seen, text, who):
+        if heard.edited_at or not deciding.reply(tx, seen, arrival.thread, text, who):
             return False
         if arrival.enclosed or arrival.files:
             return False

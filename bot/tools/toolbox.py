@@ -110,9 +110,10 @@ def paused(tx: Tx, conversation: Conversation, settings: Settings) -> str | None
 
 
 def refuse_ended(tx: Tx, conversation: Conversation) -> None:
-    """After `new` it finishes its turn, and takes on nothing more."""
-    if conversations.get(tx, conversation.id).ended_at:
-        raise ToolError("This conversation has ended. Say how things stand, and end your turn.")
+    """After `new`, or in the moment after `stop`, its turn goes on but takes on nothing more."""
+    current = conversations.get(tx, conversation.id)
+    if current.ended_at or current.stopping:
+        raise ToolError("This work has ended. Say how things stand, and end your turn.")
 
 
 def refuse_runaway(tx: Tx, conversation: Conversation, settings: Settings) -> None:

@@ -71,7 +71,7 @@ class Waiting:
         own = waits.of(tx, conversation.id, *waits.AGENTS_OWN)
         thing = terms.path, terms.pid
         same = [wait for wait in own if any(thing) and (wait.path, wait.pid) == thing]
-        if len(own) - len(same) >= MOST_WAITS:
+        if sum(wait.kind in waits.ASKED_FOR and wait not in same for wait in own) >= MOST_WAITS:
             raise ToolError(f"You have {MOST_WAITS} waits, which is the most. End your turn.")
         waits.remove(tx, *same)
         waits.add(tx, conversation.id, terms)

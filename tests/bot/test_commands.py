@@ -44,6 +44,8 @@ NAMES = {"/agentstatus": "status", "/wake": "wake", "/wakeline": ""}
         ("*stop*", ("stop", "")),
         ("`status` or `state`", None),
         ("deploy now", None),
+        ("`/new`", None),
+        ("/new?", None),
         ("!make test", None),
         ("Status: all green", None),
         ("", None),

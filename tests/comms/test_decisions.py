@@ -332,11 +332,13 @@ async def test_a_dm_is_no_answer_to_the_card_of_a_session_started_by_hand(desk):
     [card] = desk.slack.posts(DM)
     assert "reply in this message's thread" in desk.slack.text_of(card)
     desk.slack.say("hello", channel=DM)
+    await desk.push()
+    await desk.answer("Shall I go on?", 2)
     assert (await says(desk, "yes", None, channel=DM)).state == "open"
     assert (await says(desk, "yes", card["ts"], channel=DM)).allowed
 
 
-@pytest.mark.parametrize(("answer", "allowed"), [("On it.", True), ("Shall I push?", None)])
+@pytest.mark.parametrize(("answer", "allowed"), [("See /runs?id=7", True), ("Shall I push?", None)])
 async def test_a_yes_is_not_taken_from_another_agents_question(desk, thread, answer, allowed):
     await desk.bot.toolbox.call("marker-1", "delegate", {"task": "Tidy up"})
     await desk.begin(2)

@@ -12,7 +12,7 @@ from wakeline.comms.policy import FeedPolicy
 from wakeline.queue import ledger
 from wakeline.queue.ledger import Entry
 from wakeline.queue.pings import Ping
-from wakeline.sandbox.slack import DM, GENERAL, YOU
+from wakeline.sandbox.slack import DM, GENERAL, ONCALL, YOU
 
 
 @pytest.fixture
@@ -239,3 +239,10 @@ async def test_held_progress_is_not_posted_after_the_work_is_over(desk, end):
     await (desk.answer() if end == "an answer" else desk.command("stop", channel=DM))
     await after(desk, 900)
     assert "Starting" in desk.said(DM)[0] and "Halfway" not in "".join(desk.said(DM))
+
+
+@pytest.mark.parametrize("command", ["!brief", "!why e1"])
+async def test_a_scripts_news_shows_in_no_shared_channel_but_the_feeds(desk, command):
+    await tell(desk, "hr", "The letter is ready")
+    assert "The letter" in await desk.command(command, channel=ONCALL)
+    assert "The letter" not in await desk.command(command, channel=GENERAL)

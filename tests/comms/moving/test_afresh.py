@@ -5,9 +5,11 @@ import subprocess
 import pytest
 from playing import a_build_ends, ends, tool, track, unfinished
 
-from wakeline.agents.session import ToolError
+from wakeline.agents.session import Asked, ToolError
+from wakeline.comms import deciding
 from wakeline.comms.planning import Sleep
-from wakeline.queue import conversations
+from wakeline.queue import conversations, errands, waits
+from wakeline.sandbox.slack import DM
 
 
 async def test_after_new_the_old_conversation_takes_on_nothing(desk, thread):
@@ -47,3 +49,35 @@ async def test_isolate_after_new_is_for_the_next_conversation(desk, thread):
     await desk.command("!new", thread=thread)
     assert "c2 has its own worktree" in await desk.command("!isolate", thread=thread)
     assert (await desk.run(conversations.get, 2)).isolated
+
+
+async def test_new_ends_waits_and_workers_but_not_what_people_asked(desk, thread):
+    await tool(desk, "wait_for", seconds=3600, note="look at CI")
+    await tool(desk, "delegate", task="Fix")
+    desk.slack.say("and tag it", thread=thread)
+    assert (await desk.command("!new", thread=thread)).startswith("Stopped.")
+    assert await desk.run(waits.every) == await desk.run(errands.all_open) == []
+    await ends(desk, desk.order)
+    assert [each.text for each in (await desk.begin()).messages] == ["and tag it"]
+    assert await desk.texts("cancelled") == []
+
+
+@pytest.mark.parametrize(("chosen", "kept"), [("!mode plan", "plan"), ("!mode", None)])
+async def test_a_plans_approval_lapses_with_new(desk, thread, chosen, kept):
+    await desk.command(chosen, thread=thread)
+    await desk.run(deciding.hear, 1, Asked("id", "plan", "go ahead", "the plan"))
+    await desk.post()
+    await desk.command("yes", thread=thread)
+    assert desk.bot.roster.mode(await desk.run(conversations.get, 1)) == "default"
+    await desk.command("!new something else", thread=thread)
+    assert (await desk.run(conversations.get, 2)).mode == kept
+
+
+@pytest.mark.parametrize("under_an_old_message", [False, True])
+async def test_a_mode_that_was_chosen_after_new_is_kept(desk, under_an_old_message):
+    old = desk.slack.say("hello", channel=DM)["ts"]
+    for command in ("!new", "!mode plan", "!new"):
+        await desk.command(command, channel=DM)
+    desk.slack.say("tidy up", channel=DM, thread=old if under_an_old_message else None)
+    await desk.push()
+    assert (await desk.begin(3)).conversation.mode == "plan"

@@ -10,6 +10,7 @@ from wakeline.comms import workspace
 from wakeline.comms.planning import Sleep
 from wakeline.comms.policy import WatchdogPolicy
 from wakeline.comms.watchdog import Case, remedy
+from wakeline.queue import waits
 
 
 @pytest.mark.parametrize(
@@ -73,3 +74,9 @@ async def test_an_agent_that_leaves_a_build_in_every_turn_is_not_woken_for_ever(
         order = await desk.plan()
     await desk.post()
     assert order == Sleep() and "After 12 wakes" in desk.replies(thread)[-1]
+
+
+async def test_processes_left_running_do_not_use_up_an_agents_waits(desk, thread):
+    for pid in range(1, 11):
+        await desk.run(waits.add, 1, waits.Terms(kind="build", note="serve", due_at=0, pid=pid))
+    assert "Watching" in await tool(desk, "wait_for", seconds=60, note="check the deploy")

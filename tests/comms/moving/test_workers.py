@@ -207,13 +207,27 @@ async def test_a_word_to_a_worker_does_not_give_it_its_callers_thread(desk, thre
     assert [each.conversation_id for each in await desk.messages("queued")] == [2, 1]
 
 
+async def test_a_closed_worker_is_given_no_task(desk, thread):
+    await tool(desk, "delegate", task="Fix")
+    await desk.command("stop c2", thread=thread)
+    assert "c2 has ended" in await desk.command("!tasks add c2 send it", thread=thread)
+    assert await unfinished(desk) == []
+
+
+async def test_a_call_that_crosses_a_stop_opens_no_worker(desk, thread):
+    await desk.command("stop", thread=thread)
+    with pytest.raises(ToolError, match="has ended"):
+        await tool(desk, "delegate", task="Drop it")
+
+
 async def test_workers_follow_their_caller_into_plan_mode(desk, thread):
     await tool(desk, "delegate", task="Fix")
     await desk.begin(2)
     await tool(desk, "delegate", by=2, task="Test")
+    await desk.command("!delegate tidy up", thread=thread)
     await desk.command("!mode plan", thread=thread)
-    opened = [await desk.run(conversations.get, each) for each in (2, 3)]
-    assert [*map(desk.bot.roster.mode, opened)] == ["plan", "plan"]
+    opened = [await desk.run(conversations.get, each) for each in (2, 3, 4)]
+    assert [*map(desk.bot.roster.mode, opened)] == ["plan"] * 3
 
 
 async def test_a_worker_whose_memory_overflows_is_told_its_task_again(desk, thread):
