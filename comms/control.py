@@ -23,6 +23,7 @@ from .outages.rules import PROBED
 from .outages.tracking import Outages
 
 Scope = Conversation | str | None  # One conversation, one agent's, or all.
+_ONLY_WAKES = ("wake", "waited", "nudge")  # A worker's report has a result in it.
 
 
 @dataclass
@@ -104,21 +105,23 @@ def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
 
 
 def end(tx: Tx, conversation: Conversation, as_of: float) -> Stopped:
-    """It answers what people have asked of it, and nothing else wakes it.
+    """It answers what it has been sent, and nothing wakes it for more.
 
     Its cards are withdrawn, so a turn that waits on one is stopped, as are its workers.
     """
     conversations.change(tx, conversation.id, ended_at=tx.now)
     called = [conversations.get(tx, e.worker_id) for e in errands.open_for(tx, conversation.id)]
-    cut = conversation.worker or decisions.blocking_in(tx, conversation.id)
+    cards = decisions.live_in(tx, conversation.id)
+    cut = conversation.worker or any(each.blocks or each.pauses for each in cards)
     done = stop(tx, [conversation] if cut else called, as_of)
     deciding.withdraw(tx, conversation.id, "the conversation has ended")
     waits.remove(tx, *waits.of(tx, conversation.id, *waits.ASKED_FOR))
     tasks.hand_back(tx, conversation.id)
-    waiting = inbox.in_state(tx, conversation.id, "queued", "parked")
-    left = [each for each in waiting if each.state == "parked" or each.kind in inbox.QUIET]
-    inbox.move(tx, left, "cancelled", "left behind by `new`")
-    done.dropped += sum(each.kind not in inbox.QUIET for each in left)
+    feed.drop_news_of(tx, conversation.id, "the conversation has ended")
+    parked = inbox.in_state(tx, conversation.id, "parked")
+    wakes = [e for e in inbox.in_state(tx, conversation.id, "queued") if e.kind in _ONLY_WAKES]
+    inbox.move(tx, parked + wakes, "cancelled", "left behind by `new`")
+    done.dropped += len(parked)
     return done
 
 

@@ -26,7 +26,7 @@ CANNOT_BE_SHOWN = Verdict(
     "see what they approve. Take the secret from a file or a variable instead.",
 )
 READING = ("Read(", "WebFetch(")  # The only standing approvals that hold in plan mode.
-WHICH_CARD = Body("A yes does not say enough here. Answer on the card that you mean.")
+WHICH_CARD = Body("That does not say enough here. Answer on the card that you mean.")
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ def typed(text: str, decision: Decision, *, alone: bool) -> Answer | None:
     """What a typed reply means for one open card. `alone`: it is the only one."""
     words = _words(text)
     if alone and len(decision.questions) == 1:
-        chosen = _numbered(decision.questions[0]["options"], words.rstrip("."))
-        return Answer(True, answers=[chosen or text])
+        chosen = _chosen(decision.questions[0]["options"], text)
+        return Answer(True, answers=[chosen]) if chosen else None
     if _YES.fullmatch(words):
         return Answer(True) if alone and not decision.questions else None
     if not (alone or decision.blocking):
@@ -51,11 +51,15 @@ def typed(text: str, decision: Decision, *, alone: bool) -> Answer | None:
     return Answer(False, "" if _NO.fullmatch(words) else text)
 
 
-def _numbered(options: Sequence[str], number: str) -> str | None:
-    """The option in that position. Among `2`, `3` and `5`, though, a number means itself."""
-    if any(each[:1].isdigit() or number in re.findall(r"\b\d+\b", each) for each in options):
-        return None
-    return {str(position): each for position, each in enumerate(options, 1)}.get(number)
+def _chosen(options: Sequence[str], text: str) -> str | None:
+    """The option in that position, or else the text. None if a number could mean either."""
+    number = _words(text).rstrip(".")
+    by_position = {str(position): each for position, each in enumerate(options, 1)}
+    if number not in by_position or number in options:
+        return text
+    others = " ".join(each for position, each in by_position.items() if position != number)
+    amounts = all(re.match(r"\d+\b", each) for each in options)
+    return None if amounts or number in others.split() else by_position[number]
 
 
 def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
@@ -131,7 +135,8 @@ def reply(tx: Tx, seen: Sequence[Decision], thread: str, text: str, who: str) ->
     settled = [(each, answer) for each, answer in answers if answer]
     for decision, answer in settled:
         decide(tx, decision, answer, who)
-    if seen and not settled and _YES.fullmatch(_words(text)):
+    unclear = _YES.fullmatch(_words(text)) or _words(text).rstrip(".").isdigit()
+    if seen and not settled and unclear:
         notes.tell(tx, conversations.get(tx, seen[0].conversation_id), seen[0].thread, WHICH_CARD)
         return True
     return bool(settled)

@@ -93,14 +93,14 @@ class Watchdog:
         conversation = conversations.get(tx, conversation_id)
         in_turn = seat.resumed or bool(inbox.in_state(tx, conversation_id, "confirmed"))
         asking = bool(decisions.blocking_in(tx, conversation_id))
-        held = self._outages.holding(tx, conversation.agent)
+        rests = conversation.ended_at or self._outages.holding(tx, conversation.agent)
         owes = bool(workers.open_errand(tx, conversation)) or board.driven(tx, conversation)
         building = seat.session.busy or (owes and bool(waits.of(tx, conversation_id, "build")))
         case = Case(
             in_turn=in_turn,
             background=building and not turns.open_in(tx, conversation_id),
             in_tool=bool(seat.step),
-            excused=asking or (not in_turn and bool(held or owing.expects(tx, conversation))),
+            excused=asking or (not in_turn and bool(rests or owing.expects(tx, conversation))),
             nudged=inbox.since_a_person(tx, conversation_id, "nudge") > 0,
             awaited=owes,
         )

@@ -106,6 +106,10 @@ def live_at(tx: Tx, channel: str, thread: str, agent: str) -> Conversation | Non
     return tx.first(Conversation, _BY_PLACE, channel=channel, thread=thread, agent=agent)
 
 
+def last_at(tx: Tx, channel: str, thread: str, agent: str) -> Conversation | None:
+    return tx.first(Conversation, _LAST_AT, channel=channel, thread=thread, agent=agent)
+
+
 def going_on(tx: Tx, old: Conversation) -> Conversation:
     """That conversation, or if it has ended, the one that follows it in its place."""
     if not old.ended_at or old.desk:  # Sessions started by hand share a place, but not their work.
@@ -117,8 +121,7 @@ def begin(
     tx: Tx, place: Mapping[str, str], title: str, node: str, after: Conversation | None = None
 ) -> Conversation:
     """With the mode and model that people last chose there, or else where `after` was."""
-    last = tx.first(Conversation, _LAST_AT, **place)
-    last = last or (after and tx.first(Conversation, _LAST_AT, **after.place))
+    last = last_at(tx, **place) or (after and last_at(tx, **after.place))
     kept = {"mode": last.chosen_mode, "model": last.model} if last else {}
     return add(tx, **place, **kept, title=title, node=node)
 

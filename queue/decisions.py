@@ -66,6 +66,11 @@ class Decision(Request):
         """Whether a turn stands still for it now."""
         return self.blocking and self.state == "open"
 
+    @property
+    def pauses(self) -> bool:
+        """Whether its agent may change nothing meanwhile."""
+        return self.kind in ("intent", "dar") and self.state == "open"
+
 
 @dataclass(frozen=True)
 class Grant:

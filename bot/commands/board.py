@@ -82,7 +82,7 @@ class Board:
             thread=ask.said.thread,
             said=ask.said,
             beside=beside,
-            ceiling=here.mode if here and here.mode in modes.CHOICES.values() else None,
+            ceiling=_chosen_mode(tx, here) if here else None,
         )
         worker = workers.open_worker(tx, order, self.settings.workers)
         follow(tx, ask.said)
@@ -171,3 +171,10 @@ class Board:
         if task.status == "open" and board.held(tx, owner):
             text += " It waits behind a parked message: say `wake`, or write to the agent."
         return Reply(text, {"task": task.ref})
+
+
+def _chosen_mode(tx: Tx, here: Conversation) -> str | None:
+    """That which binds a thread now. An approved plan lifts it, until `new`."""
+    if here.ended_at:
+        return (conversations.last_at(tx, **here.place) or here).chosen_mode
+    return here.mode if here.mode in modes.CHOICES.values() else None

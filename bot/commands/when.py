@@ -1,6 +1,7 @@
 """When a schedule is for, as people write that."""
 
 import re
+from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -39,7 +40,7 @@ _MORE_OF_A_TIME = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _LIKE_A_ZONE = re.compile(
-    r"""\(? (?: [A-Z][a-z]+/[A-Z][\w/+-]+ | (?:[A-Z]\w+\ ){1,2}time\b
+    r"""\(? (?: [A-Z][a-z]+/[A-Z][\w/+-]+
               | (?i: (?:[CEMP][DS]?|[CEW]ES?|[BIJ]S|AE[DS])T\b
                    | (?:pacific|mountain|central|eastern)\b
                    | (?:utc|gmt)?\ ?[+-]\d[\d:]* ) )""",
@@ -75,13 +76,20 @@ def _zoned(text: str, own_zone: str, known: set[str]) -> tuple[str, str]:
     # The other names are words, such as Turkey, or know nothing of summer time, such as EST.
     zones = {each.lower(): each for each in known if "/" in each}
     zones |= {"utc": "UTC", "gmt": "UTC"}
-    unknown = _LIKE_A_ZONE.match(text)
+    unknown = _LIKE_A_ZONE.match(text) or _a_places_time(text, zones)
     longer = unknown and unknown.end() > len(word)  # As in `UTC +2`.
     if (zone := zones.get(word.strip("()"))) and not longer:
         return zone, rest
     if unknown:
         raise Unclear(f"{code(unknown[0])} is not a time zone. Name one like `Europe/Berlin`.")
     return _checked(own_zone, known), text
+
+
+def _a_places_time(text: str, zones: Iterable[str]) -> re.Match[str] | None:
+    """As in `New York time`, but not `Check time entries`."""
+    found = re.match(r"(\w+(?: \w+)?) time\b", text)
+    places = {"uk", "india", *(zone.rpartition("/")[2].replace("_", " ") for zone in zones)}
+    return found if found and found[1].lower() in places else None
 
 
 def _checked(own_zone: str, known: set[str]) -> str:

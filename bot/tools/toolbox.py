@@ -100,7 +100,7 @@ class Toolbox:
 
 def paused(tx: Tx, conversation: Conversation, settings: Settings) -> str | None:
     """Why an agent may change nothing just now, if it may not."""
-    if any(each.kind in ("intent", "dar") for each in decisions.open_in(tx, conversation.id)):
+    if any(each.pauses for each in decisions.live_in(tx, conversation.id)):
         return "A person has yet to decide. End your turn now: you will be woken when they have."
     agent = settings.agents.get(conversation.agent)
     intent = decisions.last_intent(tx, conversation.id)

@@ -19,6 +19,7 @@ from wakeline.sandbox.slack import DM, GENERAL, PRIVATE, STRANGER, TEAMMATE, YOU
 PERMISSION = SimpleNamespace(questions=[], blocking=True)
 QUESTION = SimpleNamespace(questions=[{"options": ["red", "blue"]}], blocking=False)
 HOW_MANY = SimpleNamespace(questions=[{"options": ["2", "3", "5"]}], blocking=False)
+SCALE = SimpleNamespace(questions=[{"options": ["Keep 2 replicas", "Scale down"]}], blocking=False)
 
 
 def command(line, **more):
@@ -79,7 +80,10 @@ async def test_a_verdict_waits_for_a_rejoined_session_to_ask_again(desk, thread)
         ("Ok, go ahead :+1:", PERMISSION, True, Answer(True)),
         ("ok, no", PERMISSION, True, Answer(False, "ok, no")),
         ("2", HOW_MANY, True, Answer(True, answers=["2"])),
-        ("1", HOW_MANY, True, Answer(True, answers=["1"])),
+        ("1", HOW_MANY, True, None),
+        ("4", HOW_MANY, True, Answer(True, answers=["4"])),
+        ("1", SCALE, True, Answer(True, answers=["Keep 2 replicas"])),
+        ("2", SCALE, True, None),
         ("yes?", PERMISSION, True, Answer(False, "yes?")),
         ("yesterday's", PERMISSION, True, Answer(False, "yesterday's")),
         ("No.", PERMISSION, True, Answer(False)),
@@ -355,3 +359,9 @@ async def test_a_yes_settles_the_card_of_a_worker_that_a_person_opened(desk):
     await asks(desk, command("make test"))
     assert (await says(desk, "yes", thread)).allowed
     assert await desk.texts() == []
+
+
+async def test_a_number_that_could_mean_two_things_settles_nothing(desk, thread):
+    await asks(desk, Asked("id", "question", "ask", questions=[Question("How many?", ["2", "3"])]))
+    assert (await says(desk, "1", thread)).state == "open"
+    assert "Answer on the card" in desk.replies(thread)[-1]

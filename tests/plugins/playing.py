@@ -1,12 +1,14 @@
 """The agent's part, for a test that plays it on a `desk`."""
 
 import os
+from types import SimpleNamespace
 
 from wakeline.agents.processes import Process
 from wakeline.agents.session import Record, Result
 from wakeline.agents.sightings import Sighting
 from wakeline.comms.policy import WatchdogPolicy
 from wakeline.comms.waiting import watch_builds
+from wakeline.comms.watchdog import _Look
 from wakeline.queue import tasks
 
 
@@ -39,3 +41,9 @@ async def a_build_ends(desk, conversation=1):
     for _ in range(2):
         await desk.bot.watcher.step()
         desk.clock.ahead += 4
+
+
+async def looks_stuck(desk, conversation):
+    """The watchdog finds it with background work, and quiet for ten minutes."""
+    seat = SimpleNamespace(resumed=False, session=SimpleNamespace(busy=True), step="", heard_at=0)
+    await desk.run(desk.bot.watchdog._treat, conversation, seat, _Look(601, "", 0, 0), "npm start")

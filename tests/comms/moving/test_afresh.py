@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from playing import a_build_ends, ends, tool, track, unfinished
+from playing import a_build_ends, ends, looks_stuck, tool, track, unfinished
 
 from wakeline.agents.session import Asked, ToolError
 from wakeline.comms import deciding
@@ -81,3 +81,31 @@ async def test_a_mode_that_was_chosen_after_new_is_kept(desk, under_an_old_messa
     desk.slack.say("tidy up", channel=DM, thread=old if under_an_old_message else None)
     await desk.push()
     assert (await desk.begin(3)).conversation.mode == "plan"
+
+
+async def test_new_stops_a_turn_whose_intent_nobody_approved(desk, thread):
+    await tool(desk, "declare_intent", approach="Drop it", files=["a.sql"])
+    assert (await desk.command("!new", thread=thread)).startswith("Stopped.")
+    assert await desk.texts("cancelled") == ["ship it"]
+
+
+async def test_new_keeps_a_workers_answer_that_has_come(desk, thread):
+    await tool(desk, "delegate", task="Fix")
+    await desk.answer("Fixed.", 2)
+    await desk.plan(2)
+    await desk.command("!new", thread=thread)
+    await ends(desk, desk.order)
+    assert "Fixed." in await desk.answer()
+
+
+async def test_a_worker_opened_after_new_keeps_to_the_last_mode_chosen(desk, thread):
+    for command in ("!new", "!mode plan", "!new", "!delegate tidy up"):
+        await desk.command(command, thread=thread)
+    assert desk.bot.roster.mode(await desk.run(conversations.get, 3)) == "plan"
+
+
+async def test_the_watchdog_does_not_nudge_what_has_ended(desk, thread):
+    await ends(desk, desk.order)
+    await desk.command("!new", thread=thread)
+    await looks_stuck(desk, 1)
+    assert await desk.plan() == Sleep()

@@ -47,6 +47,7 @@ from wakeline.sandbox.slack import DM
         ("9am (PST) do it", "not a time zone"),
         ("9am pacific do it", "not a time zone"),
         ("9am New York time do it", "not a time zone"),
+        ("9am Berlin time do it", "not a time zone"),
         ("9am (UTC) do it", "2027-03-27 09:00"),
         ("9am pst do it", "not a time zone"),
         ("9:00 UTC +2 do it", "not a time zone"),
@@ -97,3 +98,7 @@ async def test_a_schedule_runs_in_the_hand_started_session_that_it_was_made_for(
     desk.clock.ahead += 3601
     await desk.bot.watcher.step()
     assert [each.title for each in await desk.run(inbox.backlog, "queued")] == ["production"]
+
+
+def test_a_request_may_speak_of_time():
+    assert terms("9am Check time entries", "UTC", 0).note == "Check time entries"

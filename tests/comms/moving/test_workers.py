@@ -1,14 +1,11 @@
 """Workers and their errands, on the real store with no session."""
 
-from types import SimpleNamespace
-
 import pytest
-from playing import a_build_ends, ends, tool, track, unfinished, woken
+from playing import a_build_ends, ends, looks_stuck, tool, track, unfinished, woken
 
 from wakeline.agents.session import ToolError
 from wakeline.comms.planning import Deliver
 from wakeline.comms.waiting import next_run
-from wakeline.comms.watchdog import _Look
 from wakeline.queue import conversations, errands, inbox, restoring, tasks, waits
 from wakeline.sandbox.slack import DM
 
@@ -153,8 +150,7 @@ async def test_a_worker_is_not_told_to_end_on_a_blank(desk, thread):
 async def test_a_nudged_worker_is_not_told_to_end_on_a_blank(desk, thread):
     await tool(desk, "delegate", task="Start the server")
     await desk.answer("It is on port 8123.", 2)
-    seat = SimpleNamespace(resumed=False, session=SimpleNamespace(busy=True), step="", heard_at=0)
-    await desk.run(desk.bot.watchdog._treat, 2, seat, _Look(601, "", 0, 0), "npm run dev")
+    await looks_stuck(desk, 2)
     assert "If all is well, give your last message again." in (await woken(desk, 2))[1]
 
 
