@@ -64,10 +64,11 @@ class Feed:
             facts.put(tx, "feed_posted_at", tx.now)
             for updates in due[:UPDATES_A_PASS]:
                 self._ping(tx, updates)
-            # A thread's news is not for the feed's readers, so it waits for the next pass.
             rest = due[UPDATES_A_PASS:]
-            self._summarise(tx, public := [each for each in rest if _is_public(tx, each[-1])])
-            times += [tx.now + self.policy.every] if len(public) < len(rest) else []
+            public = [updates for updates in rest if _is_public(tx, updates[-1])]
+            self._summarise(tx, public)
+            if public != rest:  # A thread's news is not for the feed's readers, so it waits.
+                times.append(tx.now + self.policy.every)
         return min(times) - tx.now if times else None
 
     def _sift(self, tx: Tx, workspace: str, entries: list[Entry]) -> list[Entry]:

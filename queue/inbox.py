@@ -123,10 +123,8 @@ _BY_KEY = select(messages).where(
 
 def routes(row: ColumnCollection[str, Any]) -> ColumnElement[bool]:
     """Whether a message says where the next reply goes. A worker only shares its thread."""
-    to_a_guest = exists().where(c.id == row.conversation_id, c.worker, c.thread == row.thread)
-    return or_(*(row.kind == kind for kind in ROUTING)) & ~to_a_guest.correlate_except(
-        conversations
-    )
+    guest = exists().where(c.id == row.conversation_id, c.worker, c.thread == row.thread)
+    return or_(*(row.kind == kind for kind in ROUTING)) & ~guest.correlate_except(conversations)
 
 
 _BEFORE = (
