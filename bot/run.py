@@ -57,6 +57,8 @@ async def _run_until_reloaded(file: Path, reloader: Reloader, systemd: Systemd) 
             reloader.attach(bot, http)
             if not gc.isenabled():  # What is loaded by now stays, so no collection need look at it.
                 gc.freeze()
+                # A closed session is 90 kB of cycles, and the heap keeps the size that they reach.
+                gc.set_threshold(700, 10, 1)
                 gc.enable()
             try:
                 async with bot.running():

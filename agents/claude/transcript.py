@@ -14,7 +14,7 @@ from .turn import Json, Turn, blocks, compaction
 
 Takes = Callable[[Json], set[str]]  # The deliveries in a row.
 
-_BUFFER = 2**20
+_BUFFER = 2**16  # Each reading thread's heap keeps as much, and more is no quicker.
 _CHANGED_MODEL = "<command-name>/model</command-name>"
 
 

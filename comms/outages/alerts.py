@@ -9,7 +9,7 @@ from ...queue.store import Tx
 from ...queue.watched import Alert, Silence
 from ..body import bullets, code, counted
 from ..durations import DAY, MINUTE
-from .rules import STORM_AFTER, STORM_WINDOW, is_storm, silence_of, storm_scope
+from .rules import STORM_AFTER, STORM_WINDOW, silence_of, storm_scope
 
 LINES_A_PAGE = 8
 RETRY_WINDOW = 4 * MINUTE  # A sender retries for less than its group interval, five by default.
@@ -46,7 +46,7 @@ class _Scopes:
             each.scope
             for each in current
             if tx.now - each.failed_at > STORM_WINDOW
-            or (is_storm(each.scope) and each.acknowledged_by)
+            or (_is_storm(each.scope) and each.acknowledged_by)
         }
 
     def of(self, alert: Alert) -> str:
@@ -54,7 +54,7 @@ class _Scopes:
             return alert.scope
         silence = self._silence(alert.scope)
         alike = [scope for scope in self._recent if self._silence(scope) == silence]
-        if storm := next(filter(is_storm, alike), None):
+        if storm := next(filter(_is_storm, alike), None):
             return storm
         title = f"A storm of {code(silence.pattern)} alerts" if silence else "A storm of alerts"
         scope = alert.scope if len(alike) < STORM_AFTER else storm_scope(title, self._now)
@@ -64,6 +64,11 @@ class _Scopes:
 
     def _silence(self, scope: str) -> Silence | None:
         return silence_of(scope, self._silences, "alert")
+
+
+def _is_storm(scope: str) -> bool:
+    """Any other alert's scope is its title, which is one line."""
+    return "\n" in scope
 
 
 def check(tx: Tx) -> Iterator[tuple[Failure, float]]:

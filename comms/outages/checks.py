@@ -11,7 +11,7 @@ from ...queue.watched import Beat
 from .. import notes
 from ..body import code, counted
 from ..durations import spoken
-from .rules import STORM_AFTER, STORM_WINDOW, is_storm, storm_scope
+from .rules import STORM_AFTER, STORM_WINDOW, storm_scope
 from .tracking import Outages
 
 MOST_LOOPS = 5
@@ -67,7 +67,7 @@ def beats(tx: Tx) -> Iterator[tuple[Failure, float]]:
     known = {each.scope: each for each in outages.current(tx) if each.cause == "beat"}
     yield from (_missed(beat) for beat in late if beat.name in known)
     rest = [beat for beat in late if beat.name not in known]
-    storms = [each for each in known.values() if is_storm(each.scope)]
+    storms = [each for each in known.values() if each.title == MANY_JOBS]
     for storm in sorted(storms, key=lambda each: (bool(each.recovered_at), each.failed_at)):
         if storm.recovered_at and len(rest) > STORM_AFTER:  # A flap, which pages nobody again.
             storm = outages.change(tx, storm, failed_at=tx.now)

@@ -53,12 +53,8 @@ def alarm(outage: Outage, now: float, policy: OutagePolicy) -> Alarm:
 
 
 def storm_scope(title: str, now: float) -> str:
-    """The second line, which no other scope has, tells one storm from the next."""
+    """Its start tells one storm from the next."""
     return f"{title}\n{now}"
-
-
-def is_storm(scope: str) -> bool:
-    return "\n" in scope
 
 
 def explains(root: Outage, other: Outage) -> bool:
