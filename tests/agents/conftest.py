@@ -113,6 +113,8 @@ class Stand:
     For the contract, a subclass says how to `build` the adapter and how the model runs a command.
     """
 
+    records_late = False  # Its record may lack a prompt that the model has already answered.
+
     def __init__(self, model, home, **profile):
         self.model = model
         self.home = home
@@ -184,6 +186,8 @@ class Claude(Stand):
 
 class Tui(Claude):
     """Claude Code's screen, in a terminal."""
+
+    records_late = True
 
     def __init__(self, model, home, sockets, kind, terminals):
         self.kind, self.env = kind, terminals.env

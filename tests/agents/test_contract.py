@@ -96,6 +96,9 @@ async def test_a_turn_that_is_killed_is_on_record_and_its_memory_resumes(stand, 
     talk = await stand.start()
     delivery = await talk.begin("work hard")
     asked = await talk.next()
+    async with asyncio.timeout(60):
+        while stand.records_late and await receipt(stand, talk, delivery) != "taken":
+            await asyncio.sleep(0.01)
     stand.kill(talk)
     assert await talk.next() == Unasked(asked.id)
     assert isinstance(await talk.next(), Exited)
