@@ -84,8 +84,8 @@ def driven(tx: Tx, conversation: Conversation) -> bool:
 
 def held(tx: Tx, conversation: Conversation) -> bool:
     """A wake would fail as its parked message did, unless a person has moved on since."""
-    parked = inbox.in_state(tx, conversation.id, "parked")
-    return any(message.id >= inbox.last_spoken(tx, conversation) for message in parked)
+    parked = [message.id for message in inbox.in_state(tx, conversation.id, "parked")]
+    return bool(parked) and max(parked) >= inbox.last_spoken(tx, conversation)
 
 
 def restart(tx: Tx, conversation: Conversation, *, paused: bool) -> None:

@@ -143,8 +143,7 @@ def _overtaken(tx: Tx, entry: Entry) -> bool:
 
 
 def drop_news_of(tx: Tx, conversation_id: int, why: str) -> None:
-    waiting = ledger.undecided(tx, ENTRIES_A_PASS)
-    ledger.decide(tx, [e for e in waiting if e.conversation_id == conversation_id], "dropped", why)
+    ledger.decide(tx, ledger.undecided_of(tx, conversation_id, ENTRIES_A_PASS), "dropped", why)
 
 
 def headline(entry: Entry) -> str:

@@ -33,6 +33,7 @@ class Entry:
     rule: str | None = None  # Why it met that fate.
 
 
+_UNDECIDED = e.fate.in_(("new", "held"))
 _INSERT = insert(ledger)
 
 
@@ -77,7 +78,11 @@ def suppressed(tx: Tx) -> dict[str, int]:
 
 def undecided(tx: Tx, limit: int) -> list[Entry]:
     """News that is yet to be posted or dropped: the newest, if there is more than `limit`."""
-    return _latest(tx, e.fate.in_(("new", "held")), limit)
+    return _latest(tx, _UNDECIDED, limit)
+
+
+def undecided_of(tx: Tx, conversation_id: int, limit: int) -> list[Entry]:
+    return _latest(tx, _UNDECIDED & (e.conversation_id == conversation_id), limit)
 
 
 def by_id(tx: Tx, entry_id: int) -> list[Entry]:

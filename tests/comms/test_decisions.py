@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from markdown_it import MarkdownIt
+from playing import mid_turn
 
 from wakeline.agents.claude.calls import describe
 from wakeline.agents.session import Asked, Question, Record, Result, ToolError, Verdict
@@ -28,11 +29,7 @@ def command(line, **more):
 
 @pytest.fixture
 async def thread(desk):
-    """A thread whose conversation, c1, is in the middle of a turn."""
-    thread = desk.mention("deploy it")["ts"]
-    await desk.push()
-    desk.order = await desk.begin()
-    return thread
+    return await mid_turn(desk, "deploy it")
 
 
 async def asks(desk, asked, conversation=1):

@@ -12,6 +12,14 @@ from wakeline.comms.watchdog import _Look
 from wakeline.queue import tasks
 
 
+async def mid_turn(desk, text):
+    """A thread whose conversation, c1, is in the middle of a turn."""
+    thread = desk.mention(text)["ts"]
+    await desk.push()
+    desk.order = await desk.begin()
+    return thread
+
+
 async def tool(desk, name, by=1, **arguments):
     return await desk.bot.toolbox.call(f"marker-{by}", name, arguments)
 

@@ -1,4 +1,5 @@
 import pytest
+from playing import mid_turn
 
 
 @pytest.fixture
@@ -16,8 +17,4 @@ def settings():
 
 @pytest.fixture
 async def thread(desk):
-    """A thread whose conversation, c1, is in the middle of a turn."""
-    thread = desk.mention("ship it")["ts"]
-    await desk.push()
-    desk.order = await desk.begin()
-    return thread
+    return await mid_turn(desk, "ship it")
