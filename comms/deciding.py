@@ -81,8 +81,8 @@ def hear(
     tx: Tx,
     conversation_id: int,
     asked: Asked,
-    shown: Collection[int] = (),
-    planning: Callable[[Conversation], bool] = lambda _: False,
+    shown: Collection[int],
+    planning: Callable[[Conversation], bool],
 ) -> Verdict | int:
     """The verdict that already covers an agent's request, or the id of the decision to wait for.
 

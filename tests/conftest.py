@@ -25,6 +25,7 @@ from wakeline.agents.session import Record, Result
 from wakeline.bot import client, secrets
 from wakeline.bot.settings import load
 from wakeline.bot.wiring import Bot
+from wakeline.comms import deciding
 from wakeline.comms.planning import Deliver
 from wakeline.comms.prompts import compose
 from wakeline.queue import inbox, sessions, tables
@@ -125,6 +126,9 @@ class Desk:
             (each, await self.bot.source.read(each, order.conversation)) for each in order.messages
         ]
         return compose(batch, remembered=order.conversation.memory is not None).text
+
+    async def hear(self, conversation, asked, shown=()):
+        return await self.run(deciding.hear, conversation, asked, shown, self.bot.roster.planning)
 
     async def settle(self, order, record, **more):
         records = {frozenset([order.delivery]): record}

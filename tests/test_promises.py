@@ -23,7 +23,6 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from wakeline.agents.session import Asked, Record, Result, Trouble, Verdict
-from wakeline.comms import deciding
 from wakeline.comms.planning import Attend, Deliver, Recover, Start, Stop
 from wakeline.comms.posting import CallFailed
 from wakeline.comms.prompts import CONTINUE
@@ -357,7 +356,7 @@ class Promises(RuleBasedStateMachine):
     async def do(self, deed, conversation, session):
         worker = session.order.conversation.worker
         if deed == "asks" and not session.awaited:
-            heard = await self.desk.run(deciding.hear, conversation, DEPLOY)
+            heard = await self.desk.hear(conversation, DEPLOY)
             if isinstance(heard, Verdict):
                 self.obey(heard)
             else:

@@ -10,7 +10,6 @@ from yarl import URL
 from wakeline.agents.session import Asked, Record
 from wakeline.bot.shelf import safe_name
 from wakeline.bot.slack.downloads import is_slacks
-from wakeline.comms import deciding
 from wakeline.comms.durations import DAY
 from wakeline.comms.prompts import Unreadable, compose
 from wakeline.queue import decisions
@@ -178,7 +177,7 @@ async def test_a_file_under_a_card_settles_it_and_is_kept_for_the_agent(desk, te
     thread = desk.mention("deploy it")["ts"]
     await desk.push()
     await desk.begin()
-    await desk.run(deciding.hear, 1, Asked("id", "permission", "run a command", "ls", "bash"))
+    await desk.hear(1, Asked("id", "permission", "run a command", "ls", "bash"))
     await desk.post()
     desk.slack.share("a.png", PNG, text, thread=thread)
     await desk.push()

@@ -5,7 +5,6 @@ from slack_bolt.async_app import AsyncAck
 
 from wakeline.agents.session import Asked, Question, Record, Trouble
 from wakeline.bot.slack import cards, home_tab
-from wakeline.comms import deciding
 from wakeline.queue import decisions, spend
 from wakeline.sandbox.slack import STRANGER, TEAMMATE, YOU
 from wakeline.sandbox.slack.reading import nodes, notified
@@ -50,7 +49,7 @@ async def begun(desk, text):
 async def test_what_needs_you_comes_first_and_each_row_has_its_buttons(desk):
     await begun(desk, "a long job")
     await begun(desk, "deploy it")
-    await desk.run(deciding.hear, 2, command("make deploy"))
+    await desk.hear(2, command("make deploy"))
     await desk.settle(await begun(desk, "lost"), Record("unknown"))
     desk.mention("later")
     await desk.run(spend.add, 1, 1.5)
@@ -81,7 +80,7 @@ async def test_a_page_needs_you_until_it_is_acknowledged(desk):
 @pytest.mark.parametrize("lines", [100, 1000])
 async def test_what_is_not_shown_whole_has_no_buttons_and_links_to_its_card(desk, lines):
     await begun(desk, "deploy it")
-    await desk.run(deciding.hear, 1, command("echo line\n" * lines))
+    await desk.hear(1, command("echo line\n" * lines))
     await desk.post()
     assert "main wants to run a command" in await look(desk)
     card = desk.slack.posts()[-1]
@@ -93,9 +92,9 @@ async def test_what_is_not_shown_whole_has_no_buttons_and_links_to_its_card(desk
 async def test_what_people_and_agents_wrote_stays_text_and_is_masked(desk):
     token, line = desk.slack.bot_token, "echo *a* ``` <!channel> [x](https://example.com)"
     await begun(desk, "fix __init__ *now*")
-    await desk.run(deciding.hear, 1, command(f"{line} {token}"))
+    await desk.hear(1, command(f"{line} {token}"))
     question = Question("Is [this](https://example.com/a) <@U1>?", [token, "no"])
-    await desk.run(deciding.hear, 1, Asked("id", "question", "ask", questions=[question]))
+    await desk.hear(1, Asked("id", "question", "ask", questions=[question]))
     text = await look(desk)
     assert f"{line} [masked]" in text and "fix __init__ *now*" in text and question.text in text
     assert token not in str(desk.slack.home()) and notified(desk.slack.home()) == []
@@ -105,7 +104,7 @@ async def test_a_flood_in_one_section_hides_no_other(desk):
     await begun(desk, "a long job")
     await begun(desk, "many questions")
     for number in range(60):
-        await desk.run(deciding.hear, 2, command(f"make {number}"))
+        await desk.hear(2, command(f"make {number}"))
     text = await look(desk)
     shown = text.count("wants to run")
     assert f"and {60 - shown} more" in text and "stop c1" in found(desk, "button", "value")
@@ -113,7 +112,7 @@ async def test_a_flood_in_one_section_hides_no_other(desk):
 
 async def test_it_is_published_when_opened_and_then_only_when_it_differs(desk):
     await begun(desk, "deploy it")
-    await desk.run(deciding.hear, 1, command("make"))
+    await desk.hear(1, command("make"))
     await desk.post()
     assert await refresh(desk) == 0
     await look(desk)
@@ -152,7 +151,7 @@ async def test_a_double_tap_does_not_approve_the_decision_that_moves_up(desk):
 
     await begun(desk, "two things")
     for line in ("make", "make deploy"):
-        await desk.run(deciding.hear, 1, command(line))
+        await desk.hear(1, command(line))
     assert [await tap("d1"), await tap("d2")] == [1, 1]
     desk.clock.ahead += 2
     assert await tap("d2") == 0

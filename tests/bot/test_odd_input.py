@@ -11,7 +11,6 @@ from wakeline.bot import alertmanager
 from wakeline.bot.commands.ask import Ask
 from wakeline.bot.slack import cards, home
 from wakeline.bot.verbs import VERBS
-from wakeline.comms import deciding
 from wakeline.queue.inbox import Arrival
 from wakeline.sandbox.slack import DM, YOU
 from wakeline.sandbox.slack.reading import notified
@@ -82,7 +81,7 @@ async def test_any_question_makes_a_card_and_a_form_that_slack_takes(desk, text)
     for _ in range(20):
         question = Question(text(1), [text(1), text(1)], [text()])
         asked = Asked("", "question", text(), questions=[question])
-        decision = await desk.run(deciding.hear, 1, asked)
+        decision = await desk.hear(1, asked)
         form = await desk.run(cards.tap, f"d{decision}", "form", "you", desk.bot.mask)
         _view_of({"view": form}, "modal")
     await assert_all_is_shown_and_only_you_are_pinged(desk)

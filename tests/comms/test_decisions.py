@@ -9,7 +9,6 @@ from playing import mid_turn
 from wakeline.agents.claude.calls import describe
 from wakeline.agents.session import Asked, Question, Record, Result, ToolError, Verdict
 from wakeline.bot.slack import cards
-from wakeline.comms import deciding
 from wakeline.comms.cards import told
 from wakeline.comms.deciding import Answer, typed
 from wakeline.comms.planning import Recover, Sleep
@@ -33,7 +32,7 @@ async def thread(desk):
 
 
 async def asks(desk, asked, conversation=1):
-    heard = await desk.run(deciding.hear, conversation, asked)
+    heard = await desk.hear(conversation, asked)
     await desk.post()
     return heard
 
@@ -61,7 +60,7 @@ async def test_a_verdict_waits_for_a_rejoined_session_to_ask_again(desk, thread)
     card = await asks(desk, command("make deploy"))
     await taps(desk, "allow")
     assert (await desk.plan(**in_turn, unasked=[card])).verdicts == {}
-    assert await desk.run(deciding.hear, 1, command("make deploy"), [card]) == card
+    assert await desk.hear(1, command("make deploy"), [card]) == card
     assert (await desk.plan(**in_turn, awaited={card: "id"})).verdicts[card].allowed
     assert await desk.run(inbox.in_state, 1, "queued") == []
 

@@ -138,7 +138,7 @@ async def test_an_owners_agent_takes_no_word_tap_or_work_from_anyone_else(team):
     laptop = await team.add("laptop", agents, owner=TEAMMATE)
     thread = await team.ask(server, "hello", TEAMMATE)
     await laptop.begin()
-    card = await laptop.run(deciding.hear, 1, Asked("a", "permission", "Run it?", "ls", call="ls"))
+    card = await laptop.hear(1, Asked("a", "permission", "Run it?", "ls", call="ls"))
     await team.wait(0)
     for text in ("yes", "rm -rf", "!mode plan", "!diff", "!tasks add x", "!delegate x", "!new"):
         assert "only for certain people" in await team.say(server, text, thread), text
@@ -168,10 +168,10 @@ async def test_a_standing_approval_is_for_one_nodes_agent(team):
     await team.ask(server, "hello")
     await team.ask(server, "hello", TEAMMATE)
     asked = Asked("a", "permission", "Deploy?", "deploy", call="deploy", rule="deploy")
-    card = await server.run(deciding.hear, 1, asked)
+    card = await server.hear(1, asked)
     await server.bot.app._decide(f"d{card} always", YOU, "")
-    assert (await server.run(deciding.hear, 1, asked)).allowed
-    assert await laptop.run(deciding.hear, 2, asked) == card + 1
+    assert (await server.hear(1, asked)).allowed
+    assert await laptop.hear(2, asked) == card + 1
 
 
 async def test_a_schedule_does_not_follow_its_thread_to_an_agent_that_admits_fewer(team):
@@ -298,7 +298,7 @@ async def test_a_forgotten_nodes_threads_start_afresh_elsewhere(team):
     old = await team.add("old")
     thread = await team.ask(old, "hello")
     await old.answer()
-    await old.run(deciding.hear, 1, Asked("a", "permission", "Run it?", "ls", call="ls"))
+    await old.hear(1, Asked("a", "permission", "Run it?", "ls", call="ls"))
     for text in ("!tasks add later", "!schedule in 1h again"):
         await team.say(old, text, thread)
     await old.run(old.bot.desk_watch._note, [Found("1-0.0", "shop", "claude", "", "idle")], ONCALL)

@@ -6,7 +6,6 @@ import pytest
 from playing import a_build_ends, ends, looks_stuck, tool, track, unfinished
 
 from wakeline.agents.session import Asked, ToolError
-from wakeline.comms import deciding
 from wakeline.comms.planning import Sleep
 from wakeline.queue import conversations, errands, waits
 from wakeline.sandbox.slack import DM
@@ -65,7 +64,7 @@ async def test_new_ends_waits_and_workers_but_not_what_people_asked(desk, thread
 @pytest.mark.parametrize(("chosen", "kept"), [("!mode plan", "plan"), ("!mode", None)])
 async def test_a_plans_approval_lapses_with_new(desk, thread, chosen, kept):
     await desk.command(chosen, thread=thread)
-    await desk.run(deciding.hear, 1, Asked("id", "plan", "go ahead", "the plan"))
+    await desk.hear(1, Asked("id", "plan", "go ahead", "the plan"))
     await desk.post()
     await desk.command("yes", thread=thread)
     assert desk.bot.roster.mode(await desk.run(conversations.get, 1)) == "default"
