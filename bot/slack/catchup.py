@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ...comms.durations import DAY
 from ...comms.loops import Bell, Supervisor
 from ...comms.outages import vigil
 from ...comms.posting import CallFailed
@@ -14,7 +15,7 @@ from ...queue.cursors import Cursor
 from ...queue.store import Store, StoreError, Tx
 from ..settings import SlackSettings
 from . import events
-from .events import Heard
+from .events import Heard, is_direct
 from .intake import Intake
 from .web import Web
 
@@ -25,6 +26,7 @@ CALLS_A_PASS = 30
 CALLS_FOR_OLDER = 10
 RESERVE = 0.3  # The share left for lost-post searches, and for reading a thread to an agent.
 OVERLAP = 60.0  # A message can show in history later than one that was written after it.
+DM_REACH = 30 * DAY
 AFTER_FAILURE = 5.0
 INVITING = ("page", "question", "update")  # People reply under these, perhaps days later.
 
@@ -35,6 +37,18 @@ def choose(
     """The places that one pass reads. However busy the recent ones are, older ones get turns."""
     first = [*unread, *recent][: CALLS_A_PASS - len(older[:CALLS_FOR_OLDER])]
     return [*first, *older][:CALLS_A_PASS]
+
+
+def reach(cursor: Cursor, now: float, settings: SlackSettings) -> float:
+    """How far a scan goes back, from where the last one ended.
+
+    History leaves replies out, but a parent tells of its latest. Any reply in a DM is for the bot,
+    so it is worth a long look there once passes have been missed.
+    """
+    if cursor.thread:
+        return OVERLAP
+    missed = now - cursor.read_through > 2 * settings.catch_up_every
+    return max(OVERLAP, settings.recent, DM_REACH if missed and is_direct(cursor.channel) else 0)
 
 
 class CatchUp:
@@ -84,9 +98,7 @@ class CatchUp:
         return choose(unread, recent, older)
 
     async def _scan(self, cursor: Cursor) -> None:
-        oldest = cursor.read_through - OVERLAP
-        if not cursor.thread:  # History leaves replies out, but a parent tells of its latest.
-            oldest = min(oldest, self._store.clock() - self._settings.recent)
+        oldest = cursor.read_through - reach(cursor, self._team.listed_at, self._settings)
         listing = self._web.messages(
             cursor.channel, cursor.thread, oldest=f"{oldest:.6f}", reserve=RESERVE
         )

@@ -69,7 +69,11 @@ class Heard:
 
     @property
     def direct(self) -> bool:
-        return self.channel.startswith("D")
+        return is_direct(self.channel)
+
+
+def is_direct(channel: str) -> bool:
+    return channel.startswith("D")
 
 
 def from_message(channel: str, message: dict[str, Any], edited_at: float = 0.0) -> Heard | None:

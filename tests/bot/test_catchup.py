@@ -1,8 +1,11 @@
 import pytest
 
-from wakeline.bot.slack.catchup import CALLS_A_PASS, choose
+from wakeline.bot.settings import SlackSettings
+from wakeline.bot.slack.catchup import CALLS_A_PASS, choose, reach
 from wakeline.comms.body import Body
+from wakeline.comms.durations import DAY
 from wakeline.queue import outbox
+from wakeline.queue.cursors import Cursor
 from wakeline.sandbox.slack import BOT, DM, GENERAL, STRANGER
 
 
@@ -24,6 +27,20 @@ async def old(rig):
 def test_choose(sizes, expected):
     chosen = choose(*([kind] * size for kind, size in enumerate(sizes)))
     assert tuple(map(chosen.count, range(3))) == expected
+
+
+@pytest.mark.parametrize(
+    ("channel", "thread", "since", "expected"),
+    [
+        pytest.param(DM, "1.0", DAY, 60, id="a thread only overlaps its last scan"),
+        pytest.param(GENERAL, "", DAY, DAY, id="a channel shows its recent parents"),
+        pytest.param(DM, "", 120, DAY, id="so does a DM while the passes keep up"),
+        pytest.param(DM, "", 121, 30 * DAY, id="after a gap, a DM shows a month of them"),
+    ],
+)
+def test_reach(channel, thread, since, expected):
+    cursor = Cursor(channel, thread, read_through=0, latest=0, ours=True, scanned_at=0)
+    assert reach(cursor, since, SlackSettings(allow=[])) == expected
 
 
 async def test_the_first_start_answers_nothing_old(old, desk):
@@ -130,6 +147,26 @@ async def test_a_first_reply_is_found_days_after_the_thread_began(desk, monkeypa
     await desk.bot.catch_up.step()
     monkeypatch.setattr(desk.slack, "next_ts", lambda: f"{desk.clock() + 1:.6f}")
     desk.slack.say("roll it back", thread=post.get("thread_ts", post["ts"]))
+    await desk.bot.catch_up.step()
+    assert await desk.texts() == ["roll it back"]
+
+
+@pytest.mark.parametrize(
+    ("channel", "age"),
+    [
+        pytest.param(GENERAL, DAY / 2, id="in a channel, under what was recent when it left"),
+        pytest.param(DM, 20 * DAY, id="in a DM, under an answer of weeks before"),
+    ],
+)
+async def test_a_first_reply_is_found_after_a_weekend_away(desk, monkeypatch, channel, age):
+    await desk.run(outbox.add, "answer", channel, "", Body("Deployed.").stored())
+    await desk.post()
+    monkeypatch.setattr(desk.bot.catch_up._web, "now", desk.clock)
+    desk.clock.ahead += age
+    await desk.bot.catch_up.step()
+    desk.clock.ahead += 3 * DAY
+    monkeypatch.setattr(desk.slack, "next_ts", lambda: f"{desk.clock() - 1:.6f}")
+    desk.mention("roll it back", channel=channel, thread=desk.slack.posts(channel)[-1]["ts"])
     await desk.bot.catch_up.step()
     assert await desk.texts() == ["roll it back"]
 
