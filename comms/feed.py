@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
 from ..queue import conversations, facts, inbox, ledger, outbox, pings
@@ -75,9 +76,11 @@ class Feed:
         """Ask a workspace's questions and drop what no longer matters. Returns its updates."""
         resumed = max((entry.id for entry in entries if entry.kind == "resumed"), default=0)
         last = pings.last(tx, workspace)
+        overtaken_at = cache(partial(_overtaken_at, tx))
         updates: list[Entry] = []
         for entry in entries:
-            overtaken = entry.id < resumed or _overtaken(tx, entry)
+            moved_on = overtaken_at(entry.conversation_id, entry.kind)
+            overtaken = entry.id < resumed or entry.at < moved_on
             match ruling(entry, last, overtaken=overtaken, now=tx.now, policy=self.policy):
                 case "moot":
                     if last and entry.kind == "resumed":  # The same words will be news again.
@@ -134,12 +137,12 @@ def _is_public(tx: Tx, entry: Entry) -> bool:
     return about is None or bool(about.desk)
 
 
-def _overtaken(tx: Tx, entry: Entry) -> bool:
-    if (about := entry.conversation_id) is None:
-        return False
-    answers = outbox.answers(tx, about, 1) if entry.kind == "update" else []
-    answered = any(each.created_at > entry.at for each in answers)
-    return answered or inbox.written_since(tx, about, entry.at)
+def _overtaken_at(tx: Tx, conversation_id: int | None, kind: str) -> float:
+    """A person's message overtakes all earlier news, and an answer overtakes updates."""
+    if conversation_id is None:
+        return 0.0
+    answers = outbox.answers(tx, conversation_id, 1) if kind == "update" else []
+    return max([inbox.last_written_at(tx, conversation_id), *(a.created_at for a in answers)])
 
 
 def drop_news_of(tx: Tx, conversation_id: int, why: str) -> None:

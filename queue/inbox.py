@@ -256,10 +256,10 @@ def written_between(tx: Tx, start: float, end: float) -> int:
     return tx.execute(query).scalar() or 0
 
 
-def written_since(tx: Tx, conversation_id: int, time: float) -> bool:
-    """Whether a person has written to a conversation since then."""
-    query = select(m.id).where(m.conversation_id == conversation_id)
-    return tx.execute(query.where(m.kind == "person", m.written_at > time)).first() is not None
+def last_written_at(tx: Tx, conversation_id: int) -> float:
+    """When a person last wrote to a conversation, or 0."""
+    query = select(func.max(m.written_at)).where(m.conversation_id == conversation_id)
+    return tx.execute(query.where(m.kind == "person")).scalar() or 0.0
 
 
 def stopped_since(tx: Tx, arrival: Arrival) -> bool:

@@ -103,7 +103,7 @@ class Asking:
         if judged and judged.allowed:
             return "That is approved."
         if judged:  # Only the person can think again, and so autopilot has no say.
-            if not await self.store.run(inbox.written_since, conversation.id, judged.created_at):
+            if await self.store.run(inbox.last_written_at, conversation.id) <= judged.created_at:
                 return "That was denied. Do not go on with it."
         elif policy := agent.autopilot:
             if not (objection := await self._objection(conversation, policy, given, files)):
