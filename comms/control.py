@@ -18,7 +18,8 @@ from ..queue import (
 from ..queue.conversations import Conversation
 from ..queue.inbox import Message
 from ..queue.store import Tx
-from . import board, deciding, feed, workers
+from . import board, workers
+from .ending import let_go
 from .outages.rules import PROBED
 from .outages.tracking import Outages
 
@@ -114,10 +115,8 @@ def end(tx: Tx, conversation: Conversation, as_of: float) -> Stopped:
     cards = decisions.live_in(tx, conversation.id)
     cut = conversation.worker or any(each.blocks or each.pauses for each in cards)
     done = stop(tx, [conversation] if cut else called, as_of)
-    deciding.withdraw(tx, conversation.id, "the conversation has ended")
-    waits.remove(tx, *waits.of(tx, conversation.id, *waits.ASKED_FOR))
+    let_go(tx, conversation.id, "the conversation has ended", waits.ASKED_FOR)
     tasks.hand_back(tx, conversation.id)
-    feed.drop_news_of(tx, conversation.id, "the conversation has ended")
     parked = inbox.in_state(tx, conversation.id, "parked")
     wakes = [e for e in inbox.in_state(tx, conversation.id, "queued") if e.kind in _ONLY_WAKES]
     inbox.move(tx, parked + wakes, "cancelled", "left behind by `new`")
@@ -135,8 +134,7 @@ def _halt(tx: Tx, conversation: Conversation, in_turn: bool, stopping: Collectio
     errand = workers.open_errand(tx, conversation)
     under_way = [
         in_turn or conversation.id in sessions.working(tx),
-        deciding.withdraw(tx, conversation.id, "the work was stopped"),
-        waits.remove(tx, *waits.of(tx, conversation.id, *waits.AGENTS_OWN)),
+        let_go(tx, conversation.id, "the work was stopped", waits.AGENTS_OWN),
         errand,
     ]
     if errand:
@@ -144,7 +142,6 @@ def _halt(tx: Tx, conversation: Conversation, in_turn: bool, stopping: Collectio
         caller_goes_on = caller is not None and caller.id not in stopping and not caller.ended_at
         workers.fail(tx, conversation, "a person stopped it.", tell=caller_goes_on)
     board.restart(tx, conversation, paused=True)
-    feed.drop_news_of(tx, conversation.id, "the work was stopped")
     if any(under_way):
         conversations.change(tx, conversation.id, stopping=True)
     return any(under_way)

@@ -3,8 +3,9 @@
 from ..queue import conversations, inbox, ledger, outbox, turns, waits
 from ..queue.conversations import Conversation
 from ..queue.store import Tx
-from . import deciding, notes
+from . import notes
 from .body import Body, clipped
+from .ending import let_go
 from .prompts import Quote, quoted
 
 EXCHANGES = 6
@@ -29,8 +30,7 @@ def move(tx: Tx, old: Conversation, agent: str, node: str) -> Conversation:
     """
     if turn := turns.open_in(tx, old.id):
         turns.end(tx, turn)
-    deciding.withdraw(tx, old.id, f"the conversation has moved to {node}")
-    waits.remove(tx, *waits.of(tx, old.id, *waits.ON_ITS_NODE))
+    let_go(tx, old.id, f"the conversation has moved to {node}", waits.ON_ITS_NODE)
     conversations.change(tx, old.id, ended_at=tx.now, stopping=True)
     kept = {name: getattr(old, name) for name in ("channel", "thread", "title", "mode", "ceiling")}
     model = old.model if agent == old.agent else None

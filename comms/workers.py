@@ -7,11 +7,13 @@ from ..queue.conversations import Conversation
 from ..queue.errands import Errand
 from ..queue.inbox import Arrival
 from ..queue.store import Tx
-from . import deciding, notes
+from . import feed, notes
 from .body import Body, clipped, literal, one_line
+from .ending import let_go
 from .policy import WorkerPolicy
 
 LONGEST_ANSWER = 16_000
+OVER = "its errand is over"
 NO_WORDS = "it finished without a word."
 
 # Nothing in a brief tells the worker how to reply: it has only to finish.
@@ -136,16 +138,16 @@ def _report(
         footer = " · ".join(filter(None, [worker.agent, where, worker.ref]))
         body = Body(f"**{literal(worker.title)}**\n\n{words}", footer)
         notes.tell(tx, worker, worker.thread, body, "answer")
-    if not worker.isolated:  # An isolated one can be asked for more.
+    if worker.isolated:  # It can be asked for more.
+        feed.drop_news_of(tx, worker.id, OVER)
+    else:
         _close(tx, worker, errand.caller_id)
 
 
 def _close(tx: Tx, worker: Conversation, caller_id: int | None) -> None:
     """Nothing is left that could wake it. Its own workers answer to its caller."""
-    why = "its errand is over"
-    inbox.move(tx, inbox.in_state(tx, worker.id, *inbox.UNFINISHED), "cancelled", why)
-    deciding.withdraw(tx, worker.id, why)
-    waits.remove(tx, *waits.of(tx, worker.id, *waits.AGENTS_OWN))
+    inbox.move(tx, inbox.in_state(tx, worker.id, *inbox.UNFINISHED), "cancelled", OVER)
+    let_go(tx, worker.id, OVER, waits.AGENTS_OWN)
     for errand in errands.open_for(tx, worker.id):
         errands.change(tx, errand, caller_id=caller_id)
     conversations.change(tx, worker.id, ended_at=tx.now, stopping=True)

@@ -27,6 +27,22 @@ async def test_a_workers_long_answer_wakes_its_caller_once_and_stays_reachable(d
     assert "the end" in "".join([await desk.command("workers c2", channel=DM), *desk.said(DM)])
 
 
+@pytest.mark.parametrize("isolated", [False, True])
+async def test_a_workers_held_news_is_not_posted_after_its_answer(desk, thread, isolated):
+    await tool(desk, "delegate", task="Count the sheep")
+    order = await desk.begin(2)
+    await desk.run(conversations.change, 2, isolated=isolated)
+    for text in ("Ten so far", "Fifty so far"):
+        await tool(desk, "notify", by=2, text=text)
+        await desk.run(desk.bot.feed.review)
+    await ends(desk, order, "A hundred.")
+    await desk.plan(2)
+    desk.clock.ahead += 3600
+    await ends(desk, desk.order, "")
+    said = "".join(desk.replies(thread))
+    assert "Ten so far" in said and "Fifty so far" not in said
+
+
 @pytest.mark.parametrize(
     ("outcome", "text", "why"),
     [
