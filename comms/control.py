@@ -108,14 +108,16 @@ def stop(tx: Tx, targets: Iterable[Conversation], as_of: float) -> Stopped:
 def end(tx: Tx, conversation: Conversation, as_of: float) -> Stopped:
     """It answers what it has been sent, and nothing wakes it for more.
 
-    Its cards are withdrawn, so a turn that waits on one is stopped, as are its workers.
+    Its open cards are withdrawn, so a turn that waits on one is stopped, as are its workers. A
+    verdict that has been given still reaches it.
     """
     conversations.change(tx, conversation.id, ended_at=tx.now)
     called = [conversations.get(tx, e.worker_id) for e in errands.open_for(tx, conversation.id)]
-    cards = decisions.live_in(tx, conversation.id)
-    cut = conversation.worker or any(each.blocks or each.pauses for each in cards)
+    cards = decisions.open_in(tx, conversation.id)
+    holding_nothing = [each.id for each in cards if not (each.blocks or each.pauses)]
+    cut = conversation.worker or len(holding_nothing) < len(cards)
     done = stop(tx, [conversation] if cut else called, as_of)
-    let_go(tx, conversation.id, "the conversation has ended", waits.ASKED_FOR)
+    let_go(tx, conversation.id, "the conversation has ended", waits.ASKED_FOR, holding_nothing)
     tasks.hand_back(tx, conversation.id)
     parked = inbox.in_state(tx, conversation.id, "parked")
     wakes = [e for e in inbox.in_state(tx, conversation.id, "queued") if e.kind in _ONLY_WAKES]

@@ -57,9 +57,9 @@ def _chosen(options: Sequence[str], text: str) -> str | None:
     by_position = {str(position): each for position, each in enumerate(options, 1)}
     if number not in by_position or number in options:
         return text
-    others = " ".join(each for position, each in by_position.items() if position != number)
-    amounts = all(re.match(r"\d+\b", each) for each in options)
-    return None if amounts or number in others.split() else by_position[number]
+    naming = {at for at, each in by_position.items() if number in re.findall(r"\d+", each)}
+    amounts = all(re.match(r"\d", each) for each in options)
+    return by_position[number] if naming == {number} or not (naming or amounts) else None
 
 
 def ask(tx: Tx, conversation: Conversation, request: Request) -> Decision:
@@ -135,8 +135,9 @@ def reply(tx: Tx, seen: Sequence[Decision], thread: str, text: str, who: str) ->
     settled = [(each, answer) for each, answer in answers if answer]
     for decision, answer in settled:
         decide(tx, decision, answer, who)
-    unclear = _YES.fullmatch(_words(text)) or _words(text).rstrip(".").isdigit()
-    if seen and not settled and unclear:
+    # A number may be for a question that another agent has put in words.
+    picks = _words(text).rstrip(".").isdigit() and (alone or len(seen) > 1)
+    if seen and not settled and (picks or _YES.fullmatch(_words(text))):
         notes.tell(tx, conversations.get(tx, seen[0].conversation_id), seen[0].thread, WHICH_CARD)
         return True
     return bool(settled)

@@ -40,11 +40,9 @@ class Tuning:
                     f"That is more than {conversation.ref} may do. The `permission_mode` of its "
                     f"agent or caller is {code(ceiling)}: raise that in the settings first."
                 )
-            conversations.change(tx, conversation.id, mode=chosen)
-            self._apply_mode(tx, conversation.id)
+            self._apply(tx, conversation.id, mode=chosen)
             for worker in _peoples_workers_beside(tx, conversation):
-                conversations.change(tx, worker.id, ceiling=chosen)
-                self._apply_mode(tx, worker.id)
+                self._bind(tx, worker, chosen)
         now = modes.effective(chosen, ceiling)
         name = next((name for name, mode in modes.CHOICES.items() if mode == now), now)
         return Reply(f"{conversation.ref} is in {code(name)} mode.", {"mode": name})
@@ -115,13 +113,17 @@ class Tuning:
             )
         return Reply(f"Revoked {counted(decisions.revoke(tx, *found), 'standing approval')}.")
 
-    def _apply_mode(self, tx: Tx, conversation_id: int) -> None:
+    def _apply(self, tx: Tx, conversation_id: int, **rights: str | None) -> None:
         """To its session, and to its workers: they have no more rights than it has."""
+        conversations.change(tx, conversation_id, **rights)
         tx.notify("conversation", conversation_id)
-        conversation = conversations.get(tx, conversation_id)
+        mode = self.mode_of(conversations.get(tx, conversation_id))
         for errand in errands.open_for(tx, conversation_id):
-            conversations.change(tx, errand.worker_id, ceiling=self.mode_of(conversation))
-            self._apply_mode(tx, errand.worker_id)
+            self._bind(tx, conversations.get(tx, errand.worker_id), mode)
+
+    def _bind(self, tx: Tx, worker: Conversation, ceiling: str) -> None:
+        """The approval of an earlier plan lapses, or it would lift the worker out of plan mode."""
+        self._apply(tx, worker.id, ceiling=ceiling, mode=worker.chosen_mode)
 
     def _lift(self, tx: Tx, text: str) -> Reply:
         if not (amount := _AMOUNT.fullmatch(text)):

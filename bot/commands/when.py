@@ -81,15 +81,17 @@ def _zoned(text: str, own_zone: str, known: set[str]) -> tuple[str, str]:
     if (zone := zones.get(word.strip("()"))) and not longer:
         return zone, rest
     if unknown:
-        raise Unclear(f"{code(unknown[0])} is not a time zone. Name one like `Europe/Berlin`.")
+        cure = "Put one like `Europe/Berlin` right after the time."
+        raise Unclear(f"{code(unknown[0])} is not a time zone that I know. {cure}")
     return _checked(own_zone, known), text
 
 
 def _a_places_time(text: str, zones: Iterable[str]) -> re.Match[str] | None:
-    """As in `New York time`, but not `Check time entries`."""
-    found = re.match(r"(\w+(?: \w+)?) time\b", text)
-    places = {"uk", "india", *(zone.rpartition("/")[2].replace("_", " ") for zone in zones)}
-    return found if found and found[1].lower() in places else None
+    """As in `beijing time` or `New York time`, but not `measure build time`."""
+    if not (found := re.match(r"(\w+( \w+)?) time\b", text, re.IGNORECASE)):
+        return None
+    places = {zone.rpartition("/")[2].replace("_", " ") for zone in zones}
+    return found if not found[2] or found[1].istitle() or found[1].lower() in places else None
 
 
 def _checked(own_zone: str, known: set[str]) -> str:

@@ -17,9 +17,15 @@ from wakeline.sandbox.model import Tool
 from wakeline.sandbox.slack import DM, GENERAL, PRIVATE, STRANGER, TEAMMATE, YOU
 
 PERMISSION = SimpleNamespace(questions=[], blocking=True)
-QUESTION = SimpleNamespace(questions=[{"options": ["red", "blue"]}], blocking=False)
-HOW_MANY = SimpleNamespace(questions=[{"options": ["2", "3", "5"]}], blocking=False)
-SCALE = SimpleNamespace(questions=[{"options": ["Keep 2 replicas", "Scale down"]}], blocking=False)
+
+
+def choice(*options):
+    return SimpleNamespace(questions=[{"options": options}], blocking=False)
+
+
+QUESTION = choice("red", "blue")
+HOW_MANY = choice("2", "3", "5")
+SCALE = choice("Keep 2 replicas", "Scale down")
 
 
 def command(line, **more):
@@ -80,6 +86,10 @@ async def test_a_verdict_waits_for_a_rejoined_session_to_ask_again(desk, thread)
         ("4", HOW_MANY, True, Answer(True, answers=["4"])),
         ("1", SCALE, True, Answer(True, answers=["Keep 2 replicas"])),
         ("2", SCALE, True, None),
+        ("2", choice("Merge #2", "Merge #3"), True, None),
+        ("2", choice("2GB", "4GB"), True, None),
+        ("1", choice("2x", "3x"), True, None),
+        ("2", choice("1 replica", "2 replicas"), True, Answer(True, answers=["2 replicas"])),
         ("yes?", PERMISSION, True, Answer(False, "yes?")),
         ("yesterday's", PERMISSION, True, Answer(False, "yesterday's")),
         ("No.", PERMISSION, True, Answer(False)),
@@ -346,6 +356,17 @@ async def test_a_yes_is_not_taken_from_another_agents_question(desk, thread, ans
     await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", answer)))
     await desk.post()
     assert (await says(desk, "yes", thread)).allowed is allowed
+
+
+async def test_a_number_reaches_the_agent_that_asked_in_words(desk, thread):
+    await desk.bot.toolbox.call("marker-1", "delegate", {"task": "Paint it"})
+    await desk.begin(2)
+    await desk.bot.toolbox.call("marker-2", "ask", {"question": "Colour?"})
+    await desk.post()
+    await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", "Which port?")))
+    await desk.post()
+    assert (await says(desk, "8080", thread)).state == "open"
+    assert await desk.texts("queued") == ["8080"]
 
 
 async def test_a_yes_settles_the_card_of_a_worker_that_a_person_opened(desk):

@@ -88,6 +88,23 @@ async def test_new_stops_a_turn_whose_intent_nobody_approved(desk, thread):
     assert await desk.texts("cancelled") == ["ship it"]
 
 
+async def test_a_verdict_that_is_found_with_new_reaches_the_turn_that_waits(desk, thread):
+    card = await desk.hear(1, Asked("id", "permission", "run a command", "ls"))
+    await desk.post()
+    desk.slack.say("no", thread=thread)
+    await desk.command("!new", thread=thread)
+    order = await desk.plan(turn_id=desk.order.turn.id, awaited={card: "id"})
+    assert not order.verdicts[card].allowed
+
+
+async def test_new_keeps_an_answer_that_was_typed_just_before(desk, thread):
+    await tool(desk, "ask", question="Which port?")
+    await ends(desk, desk.order)
+    desk.slack.say("8080", thread=thread)
+    await desk.command("!new", thread=thread)
+    assert "8080" in await desk.answer()
+
+
 async def test_new_keeps_a_workers_answer_that_has_come(desk, thread):
     await tool(desk, "delegate", task="Fix")
     await desk.answer("Fixed.", 2)

@@ -48,6 +48,9 @@ from wakeline.sandbox.slack import DM
         ("9am pacific do it", "not a time zone"),
         ("9am New York time do it", "not a time zone"),
         ("9am Berlin time do it", "not a time zone"),
+        ("9am beijing time do it", "not a time zone"),
+        ("9am new york time do it", "not a time zone"),
+        ("9am Moscow Standard Time do it", "not a time zone"),
         ("9am (UTC) do it", "2027-03-27 09:00"),
         ("9am pst do it", "not a time zone"),
         ("9:00 UTC +2 do it", "not a time zone"),
@@ -101,4 +104,5 @@ async def test_a_schedule_runs_in_the_hand_started_session_that_it_was_made_for(
 
 
 def test_a_request_may_speak_of_time():
-    assert terms("9am Check time entries", "UTC", 0).note == "Check time entries"
+    assert terms("9am Measure build time", "UTC", 0).note == "Measure build time"
+    assert terms("9am UTC check time entries", "UTC", 0).note == "check time entries"

@@ -3,7 +3,7 @@
 import pytest
 from playing import a_build_ends, ends, looks_stuck, tool, track, unfinished, woken
 
-from wakeline.agents.session import ToolError
+from wakeline.agents.session import Asked, ToolError
 from wakeline.comms.planning import Deliver
 from wakeline.comms.waiting import next_run
 from wakeline.queue import conversations, errands, inbox, restoring, tasks, waits
@@ -240,6 +240,16 @@ async def test_workers_follow_their_caller_into_plan_mode(desk, thread):
     await desk.command("!mode plan", thread=thread)
     opened = [await desk.run(conversations.get, each) for each in (2, 3, 4)]
     assert [*map(desk.bot.roster.mode, opened)] == ["plan"] * 3
+
+
+async def test_plan_mode_binds_a_worker_whose_plan_was_approved(desk, thread):
+    await tool(desk, "delegate", task="Tidy up")
+    await desk.begin(2)
+    await desk.hear(2, Asked("id", "plan", "go ahead", "the plan"))
+    await desk.post()
+    for text in ("yes", "!mode plan"):
+        await desk.command(text, thread=thread)
+    assert desk.bot.roster.mode(await desk.run(conversations.get, 2)) == "plan"
 
 
 async def test_a_worker_whose_memory_overflows_is_told_its_task_again(desk, thread):
