@@ -68,8 +68,9 @@ class Decision(Request):
 
     @property
     def pauses(self) -> bool:
-        """Whether its agent may change nothing meanwhile."""
-        return self.kind in ("intent", "dar") and self.state == "open"
+        """Whether its agent may change nothing: until it has the verdict, or leave to go ahead."""
+        approved = self.kind == "intent" and self.allowed
+        return self.kind in ("intent", "dar") and self.state in ("open", "decided") and not approved
 
 
 @dataclass(frozen=True)

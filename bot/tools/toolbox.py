@@ -101,7 +101,7 @@ class Toolbox:
 def paused(tx: Tx, conversation: Conversation, settings: Settings) -> str | None:
     """Why an agent may change nothing just now, if it may not."""
     if any(each.pauses for each in decisions.live_in(tx, conversation.id)):
-        return "A person has yet to decide. End your turn now: you will be woken when they have."
+        return "This waits on a person's decision. End your turn now: you will be woken with it."
     agent = settings.agents.get(conversation.agent)
     intent = decisions.last_intent(tx, conversation.id)
     if agent and agent.require_intent and not (intent and intent.allowed):

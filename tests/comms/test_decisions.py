@@ -282,6 +282,20 @@ async def test_a_low_stakes_choice_is_recorded_and_a_high_stakes_one_pauses(desk
     assert "End your turn" in await toolbox.pause("marker-1")
     assert "**keep**: some (recommended)" in desk.replies(thread)[0]
     await says(desk, "2", thread)
+    await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", "Asked.")))
+    assert "drop" in await desk.answer()
+    assert await toolbox.pause("marker-1") is None
+
+
+async def test_a_denied_intent_pauses_its_agent_until_that_is_told(desk, thread):
+    toolbox = desk.bot.toolbox
+    await toolbox.call("marker-1", "declare_intent", {"approach": "Drop it", "files": ["a.sql"]})
+    await desk.post()
+    await says(desk, "no, keep a copy", thread)
+    await desk.plan(turn_id=desk.order.turn.id)
+    assert "End your turn" in await toolbox.pause("marker-1")
+    await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", "Asked.")))
+    assert "keep a copy" in await desk.prompt(await desk.begin())
     assert await toolbox.pause("marker-1") is None
 
 
