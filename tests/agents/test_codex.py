@@ -128,7 +128,9 @@ async def test_a_silent_model_is_given_up_and_a_hung_agent_is_ended(codex, monke
     talk = await codex.start()
     assert (await talk.ask("hello")).trouble.cause == "model"
     monkeypatch.setattr(session, "MODEL_PATIENCE", 600)
-    await talk.begin("hello")
+    with monkeypatch.context() as unasked:  # A ping under way would have a minute for its answer.
+        unasked.setattr(session.Child, "ping", lambda _: asyncio.sleep(0))
+        await talk.begin("hello")
     os.kill(talk.session.process.pid, signal.SIGSTOP)
     monkeypatch.setattr(session, "DEAF_AFTER", 0.2)
     exited = await talk.next()

@@ -139,7 +139,14 @@ async def test_an_agent_that_ends_its_turn_on_a_detached_build_is_woken(rig, exa
 async def test_it_is_not_woken_again_if_it_resumes_by_itself(rig, exam, shell):
     build = Tool("Bash", {"command": f"nohup sh -c '{UNTIL_GO}' >/dev/null 2>&1 &"})
     watcher = Tool("Bash", {"command": f"{UNTIL_GO}; sleep 0.5", "run_in_background": True})
-    rig.model.script = in_turn(build, watcher, "Building.", "Built.")
+    replies = in_turn(build, watcher, "Building.", "Built.")
+
+    async def script(request):
+        if (rig.workspace / "go").exists():  # Or its turn could be over between two looks.
+            await exam.status_when(lambda status: not status["waits"])
+        return replies(request)
+
+    rig.model.script = script
     rig.settings["watchdog"]["resume_within"] = "30s"
     await rig.start()
     thread = rig.mention("go")["ts"]

@@ -117,10 +117,15 @@ async def test_an_agent_that_keeps_dying_is_parked_and_one_tap_revives_it(rig, i
 
 async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, exam, shell):
     rig.settings["delivery"]["resumes"] = 0
-    rig.model.script = lambda _: Tool("Bash", {"command": f"kill {rig.bot.pid}; sleep 60"})
+    wait = "until rm go; do sleep 0.1; done"
+    rig.model.script = lambda _: Tool("Bash", {"command": f"{wait}; kill {rig.bot.pid}; sleep 60"})
     await rig.start()
     thread = exam.ask()
-    for _ in ("excused", "counted"):
+    for earlier, _ in enumerate(("excused", "counted")):
+        await exam.until(lambda earlier=earlier: rig.model.requests[earlier:])
+        # A stop that comes before the turn's step is on record is always excused.
+        await exam.status_when(lambda status: any(each.get("step") for each in status["working"]))
+        (rig.workspace / "go").touch()
         await exam.until(lambda: not rig.running)
         await rig.start()
     [note] = await exam.until(lambda: rig.replies(thread))

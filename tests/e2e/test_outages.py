@@ -58,7 +58,7 @@ async def test_an_agent_that_cannot_start_pages_once_and_others_go_on(rig, in_pr
     rig.settings["agents"]["api"] = {"cwd": "shop", "channels": ["private"]}
     await rig.start()
     threads = [exam.ask() for _ in range(10)]
-    await exam.until(lambda: all(map(rig.replies, threads)))
+    await exam.until(lambda: all(map(rig.replies, threads)) and oncall(rig))
     healthy = exam.ask(channel=PRIVATE)
     await exam.until(lambda: rig.replies(healthy))
     assert len(starts.read_text()) < 10, "they share one backoff"
