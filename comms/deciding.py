@@ -53,11 +53,10 @@ def typed(text: str, decision: Decision, *, alone: bool) -> Answer | None:
 
 def _chosen(options: Sequence[str], text: str) -> str | None:
     """The option in that position, or else the text. None if a number could mean either."""
-    number = _words(text).rstrip(".")
-    by_position = {str(position): each for position, each in enumerate(options, 1)}
+    number, by_position = _number(text), _positions(options)
     if number not in by_position or number in options:
         return text
-    naming = {at for at, each in by_position.items() if number in re.findall(r"\d+", each)}
+    naming = {at for at, each in by_position.items() if number in re.findall(r"\b\d+", each)}
     amounts = all(re.match(r"\d", each) for each in options)
     return by_position[number] if naming == {number} or not (naming or amounts) else None
 
@@ -135,9 +134,9 @@ def reply(tx: Tx, seen: Sequence[Decision], thread: str, text: str, who: str) ->
     settled = [(each, answer) for each, answer in answers if answer]
     for decision, answer in settled:
         decide(tx, decision, answer, who)
-    # A number may be for a question that another agent has put in words.
-    picks = _words(text).rstrip(".").isdigit() and (alone or len(seen) > 1)
-    if seen and not settled and (picks or _YES.fullmatch(_words(text))):
+    # Any other number may be for a question that another agent has put in words.
+    picks = (_number(text) in _positions(q["options"]) for each in seen for q in each.questions)
+    if seen and not settled and (any(picks) or _YES.fullmatch(_words(text))):
         notes.tell(tx, conversations.get(tx, seen[0].conversation_id), seen[0].thread, WHICH_CARD)
         return True
     return bool(settled)
@@ -162,9 +161,17 @@ def pass_on(
         if decision.id in awaited:
             verdicts[decision.id] = _verdict(_move(tx, decision, "closed"))
         else:
-            notes.cue(tx, conversation, cards.told(decision), decision.thread)
+            kind: inbox.Cue = "unpause" if decision.pauses else "cue"
+            notes.cue(tx, conversation, cards.told(decision), decision.thread, kind=kind)
             _move(tx, decision, "granted" if decision.blocking and decision.allowed else "closed")
     return verdicts
+
+
+def pausing(tx: Tx, conversation_id: int) -> bool:
+    """Whether an agent has yet to take a verdict that could forbid what it is about to change."""
+    coming = inbox.in_state(tx, conversation_id, "queued", "sent")
+    untaken = any(each.kind == "unpause" and not each.taken for each in coming)
+    return untaken or any(each.pauses for each in decisions.live_in(tx, conversation_id))
 
 
 def expire_grants(tx: Tx, conversation_id: int) -> None:
@@ -190,6 +197,14 @@ def withdraw(tx: Tx, conversation_id: int, why: str, only: Collection[int] | Non
 
 def _words(text: str) -> str:
     return one_line(text.lower())
+
+
+def _number(text: str) -> str:
+    return _words(text).rstrip(".")
+
+
+def _positions(options: Sequence[str]) -> dict[str, str]:
+    return {str(position): each for position, each in enumerate(options, 1)}
 
 
 def _move(tx: Tx, decision: Decision, state: decisions.State, **values: object) -> Decision:

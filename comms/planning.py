@@ -103,8 +103,7 @@ class Planner:
         awaited = seat.awaited.copy() if seat else {}  # The event loop may change it meanwhile.
         # A session that was rejoined mid-turn is about to ask again, or to show that it went on.
         unsure = seat.unasked if seat and seat.session.busy else []
-        # Passing a verdict on ends its pause, and a turn might act before it had read it.
-        due = [each for each in live if each.id not in unsure and not (turn and each.pauses)]
+        due = [each for each in live if each.id not in unsure]
         if verdicts := deciding.pass_on(tx, conversation, due, awaited):
             return Attend(conversation, verdicts)
         blocked = any(each.blocks for each in live)

@@ -68,7 +68,7 @@ class Decision(Request):
 
     @property
     def pauses(self) -> bool:
-        """Whether its agent may change nothing: until it has the verdict, or leave to go ahead."""
+        """Whether its agent may change nothing meanwhile. An approval needs no reading first."""
         approved = self.kind == "intent" and self.allowed
         return self.kind in ("intent", "dar") and self.state in ("open", "decided") and not approved
 

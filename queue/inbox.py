@@ -39,8 +39,9 @@ SOURCES: Mapping[State, tuple[State, ...]] = {
 UNFINISHED = SOURCES["cancelled"]
 
 # From the bot to an agent. A `cue` goes with a person's matter and a `schedule` is one, so their
-# answers post at once. The rest set an agent going with nobody waiting.
-Cue = Literal["cue", "schedule", "errand", "wake", "report", "waited", "nudge"]
+# answers post at once, as does that to an `unpause`: a verdict that its agent must take before it
+# changes anything. The rest set an agent going with nobody waiting.
+Cue = Literal["cue", "unpause", "schedule", "errand", "wake", "report", "waited", "nudge"]
 QUIET: tuple[Cue, ...] = ("errand", "wake", "report", "waited", "nudge")
 # These reach no agent, and are kept so that a second copy is known.
 Noted = Literal[

@@ -122,8 +122,9 @@ class Tuning:
             self._bind(tx, conversations.get(tx, errand.worker_id), mode)
 
     def _bind(self, tx: Tx, worker: Conversation, ceiling: str) -> None:
-        """The approval of an earlier plan lapses, or it would lift the worker out of plan mode."""
-        self._apply(tx, worker.id, ceiling=ceiling, mode=worker.chosen_mode)
+        """The approval of an earlier plan would lift a worker out of plan mode, so it lapses."""
+        mode = worker.chosen_mode if ceiling == "plan" else worker.mode
+        self._apply(tx, worker.id, ceiling=ceiling, mode=mode)
 
     def _lift(self, tx: Tx, text: str) -> Reply:
         if not (amount := _AMOUNT.fullmatch(text)):

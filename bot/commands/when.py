@@ -1,7 +1,6 @@
 """When a schedule is for, as people write that."""
 
 import re
-from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -39,10 +38,12 @@ _MORE_OF_A_TIME = re.compile(
            | at\ \d+ | every | [ap]\.m | and\ a\ half )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+_OWN_ZONE = re.compile(r"(?:my|local) time\b[,:]?\s*", re.IGNORECASE)
 _LIKE_A_ZONE = re.compile(
     r"""\(? (?: [A-Z][a-z]+/[A-Z][\w/+-]+
               | (?i: (?:[CEMP][DS]?|[CEW]ES?|[BIJ]S|AE[DS])T\b
                    | (?:pacific|mountain|central|eastern)\b
+                   | (?!utc\b|gmt\b)(?:\w+\ ){1,2}time(?=\W+\w)
                    | (?:utc|gmt)?\ ?[+-]\d[\d:]* ) )""",
     re.VERBOSE,
 )
@@ -72,26 +73,20 @@ def terms(written: str, own_zone: str, now: float) -> Terms:
 
 def _zoned(text: str, own_zone: str, known: set[str]) -> tuple[str, str]:
     """The zone that a text begins with, else the person's own, and the rest of it."""
+    if own := _OWN_ZONE.match(text):
+        return _checked(own_zone, known), text[own.end() :]
     word, rest = first_word(text)
     # The other names are words, such as Turkey, or know nothing of summer time, such as EST.
     zones = {each.lower(): each for each in known if "/" in each}
     zones |= {"utc": "UTC", "gmt": "UTC"}
-    unknown = _LIKE_A_ZONE.match(text) or _a_places_time(text, zones)
+    unknown = _LIKE_A_ZONE.match(text)
     longer = unknown and unknown.end() > len(word)  # As in `UTC +2`.
     if (zone := zones.get(word.strip("()"))) and not longer:
         return zone, rest
     if unknown:
-        cure = "Put one like `Europe/Berlin` right after the time."
+        cure = "Put one like `Europe/Berlin`, or `my time`, right after the time."
         raise Unclear(f"{code(unknown[0])} is not a time zone that I know. {cure}")
     return _checked(own_zone, known), text
-
-
-def _a_places_time(text: str, zones: Iterable[str]) -> re.Match[str] | None:
-    """As in `beijing time` or `New York time`, but not `measure build time`."""
-    if not (found := re.match(r"(\w+( \w+)?) time\b", text, re.IGNORECASE)):
-        return None
-    places = {zone.rpartition("/")[2].replace("_", " ") for zone in zones}
-    return found if not found[2] or found[1].istitle() or found[1].lower() in places else None
 
 
 def _checked(own_zone: str, known: set[str]) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from ...agents.session import Tool, ToolError
-from ...comms import board
+from ...comms import board, deciding
 from ...comms.fleet import Barred
 from ...comms.workers import Refused
 from ...queue import conversations, decisions, sessions
@@ -100,8 +100,11 @@ class Toolbox:
 
 def paused(tx: Tx, conversation: Conversation, settings: Settings) -> str | None:
     """Why an agent may change nothing just now, if it may not."""
-    if any(each.pauses for each in decisions.live_in(tx, conversation.id)):
-        return "This waits on a person's decision. End your turn now: you will be woken with it."
+    if deciding.pausing(tx, conversation.id):
+        return (  # The receipt for a verdict can come a moment after the first call that follows.
+            "This waits on a person's decision. End your turn now: you will be woken with it. "
+            "If you have just been given it, try again."
+        )
     agent = settings.agents.get(conversation.agent)
     intent = decisions.last_intent(tx, conversation.id)
     if agent and agent.require_intent and not (intent and intent.allowed):

@@ -60,7 +60,6 @@ async def exchange(desk, question):
 
 async def test_the_metrics_say_what_happened_and_promtool_accepts_them(desk, get):
     await exchange(desk, "first")
-    await desk.run(spend.add, 1, 1.5)
     for kind in ("update", "update", "resumed"):
         await desk.run(ledger.news, kind, "shop", "news")
     await desk.run(desk.bot.feed.review)
@@ -68,6 +67,7 @@ async def test_the_metrics_say_what_happened_and_promtool_accepts_them(desk, get
     desk.mention("second")
     await desk.push()
     desk.clock.ahead += 7
+    await desk.run(spend.add, 1, 1.5)  # Last, so that no midnight comes between.
     _, page = await get("metrics")
     families = list(text_string_to_metric_families(page))
     found = {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}

@@ -88,6 +88,7 @@ async def test_a_verdict_waits_for_a_rejoined_session_to_ask_again(desk, thread)
         ("2", SCALE, True, None),
         ("2", choice("Merge #2", "Merge #3"), True, None),
         ("2", choice("2GB", "4GB"), True, None),
+        ("2", choice("Use EC2", "Use Lambda"), True, Answer(True, answers=["Use Lambda"])),
         ("1", choice("2x", "3x"), True, None),
         ("2", choice("1 replica", "2 replicas"), True, Answer(True, answers=["2 replicas"])),
         ("yes?", PERMISSION, True, Answer(False, "yes?")),
@@ -292,10 +293,10 @@ async def test_a_denied_intent_pauses_its_agent_until_that_is_told(desk, thread)
     await toolbox.call("marker-1", "declare_intent", {"approach": "Drop it", "files": ["a.sql"]})
     await desk.post()
     await says(desk, "no, keep a copy", thread)
-    await desk.plan(turn_id=desk.order.turn.id)
-    assert "End your turn" in await toolbox.pause("marker-1")
-    await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", "Asked.")))
-    assert "keep a copy" in await desk.prompt(await desk.begin())
+    assert await toolbox.pause("marker-1")
+    steered = await desk.plan(turn_id=desk.order.turn.id, step="Read a file")
+    assert "keep a copy" in await desk.prompt(steered) and await toolbox.pause("marker-1")
+    await desk.run(desk.bot.settler.confirm, 1, steered.delivery)
     assert await toolbox.pause("marker-1") is None
 
 
@@ -372,14 +373,16 @@ async def test_a_yes_is_not_taken_from_another_agents_question(desk, thread, ans
     assert (await says(desk, "yes", thread)).allowed is allowed
 
 
-async def test_a_number_reaches_the_agent_that_asked_in_words(desk, thread):
+async def test_a_number_that_picks_no_option_reaches_the_agent_that_asked_in_words(desk, thread):
     await desk.bot.toolbox.call("marker-1", "delegate", {"task": "Paint it"})
     await desk.begin(2)
-    await desk.bot.toolbox.call("marker-2", "ask", {"question": "Colour?"})
+    await desk.bot.toolbox.call("marker-2", "ask", {"question": "Hue?", "options": ["red", "blue"]})
     await desk.post()
     await desk.settle(desk.order, Record("taken", Result(frozenset(), "answered", "Which port?")))
     await desk.post()
-    assert (await says(desk, "8080", thread)).state == "open"
+    for number in ("2", "8080"):
+        assert (await says(desk, number, thread)).state == "open"
+    assert "Answer on the card" in desk.replies(thread)[-1]
     assert await desk.texts("queued") == ["8080"]
 
 

@@ -51,6 +51,8 @@ from wakeline.sandbox.slack import DM
         ("9am beijing time do it", "not a time zone"),
         ("9am new york time do it", "not a time zone"),
         ("9am Moscow Standard Time do it", "not a time zone"),
+        ("9am US Eastern time, do it", "not a time zone"),
+        ("9am my time, do it", "2027-03-27 08:00"),
         ("9am (UTC) do it", "2027-03-27 09:00"),
         ("9am pst do it", "not a time zone"),
         ("9:00 UTC +2 do it", "not a time zone"),

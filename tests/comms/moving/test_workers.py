@@ -242,14 +242,16 @@ async def test_workers_follow_their_caller_into_plan_mode(desk, thread):
     assert [*map(desk.bot.roster.mode, opened)] == ["plan"] * 3
 
 
-async def test_plan_mode_binds_a_worker_whose_plan_was_approved(desk, thread):
+@pytest.mark.parametrize(("chosen", "expected"), [("plan", "plan"), ("ask", "default")])
+async def test_only_plan_mode_undoes_a_workers_approved_plan(desk, thread, chosen, expected):
     await tool(desk, "delegate", task="Tidy up")
     await desk.begin(2)
+    await desk.command("!mode c2 plan", thread=thread)
     await desk.hear(2, Asked("id", "plan", "go ahead", "the plan"))
     await desk.post()
-    for text in ("yes", "!mode plan"):
+    for text in ("yes", f"!mode {chosen}"):
         await desk.command(text, thread=thread)
-    assert desk.bot.roster.mode(await desk.run(conversations.get, 2)) == "plan"
+    assert desk.bot.roster.mode(await desk.run(conversations.get, 2)) == expected
 
 
 async def test_a_worker_whose_memory_overflows_is_told_its_task_again(desk, thread):
