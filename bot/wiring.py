@@ -192,7 +192,13 @@ class Bot:
             self.settings.watchdog,
         )
         self.delivery = Delivery(kit, self.supervisor)
-        self.watcher = Watcher(self.store, self.settings.watchdog, idling.driver, self.pool.resumed)
+        self.watcher = Watcher(
+            self.store,
+            self.settings.watchdog,
+            idling.driver,
+            self.pool.resumed,
+            self.outages.absence,
+        )
         self.watchdog = Watchdog(self.store, self.pool, self.outages, self.settings.watchdog)
         self.desk_watch = DeskWatch(
             self.store, self.pool, self.roster.desk, self._feed_channel, self.team.operator
@@ -273,7 +279,7 @@ class Bot:
         self.socket: Socket = Socket(
             self.app, web, store, team, self._own.app_token, self.fleet, self.supervisor
         )
-        self.catch_up = CatchUp(web, store, intake, slack)
+        self.catch_up = CatchUp(web, store, intake, slack, self.outages.absence)
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
         self.api = Api(store, self.commands, team, self.mask, self.toolbox, self.metrics)

@@ -264,10 +264,12 @@ def last_written_at(tx: Tx, conversation_id: int) -> float:
 
 
 def stopped_since(tx: Tx, arrival: Arrival) -> bool:
-    """Whether someone said a plain `stop` in that place after this was written."""
-    place = (m.channel == arrival.channel) & (m.thread == arrival.thread)
-    later = select(m.id).where(place, m.written_at > arrival.written_at)
-    return tx.execute(later.where(m.kind == "command", m.text == "stop")).first() is not None
+    """Whether someone said a plain `stop` in that place, or `stop all`, after this was written."""
+    later = select(m.id).where(m.kind == "command", m.written_at > arrival.written_at)
+    here = later.where(m.channel == arrival.channel, m.thread == arrival.thread, m.text == "stop")
+    recent = m.state.in_(SOURCES) & (m.queued_at > arrival.written_at)  # So an index serves.
+    anywhere = later.where(recent, func.lower(m.text) == "stop all")
+    return any(tx.execute(query).first() for query in (here, anywhere))
 
 
 def last_author(tx: Tx, conversation: Conversation) -> tuple[str, ...]:

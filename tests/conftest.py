@@ -12,6 +12,7 @@ import time
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -82,6 +83,15 @@ class Clock:
 
     def __call__(self):
         return self.began + self.ahead
+
+
+@pytest.fixture
+def one_clock(desk, monkeypatch):
+    """Slack's time is the desk's, so that what a test adds has passed there too."""
+    ticks = count(1)
+    desk.clock.ahead += 5
+    monkeypatch.setattr(desk.bot.web, "now", desk.clock)
+    monkeypatch.setattr(desk.slack, "next_ts", lambda: f"{desk.clock() + next(ticks) / 1e5:.6f}")
 
 
 class Desk:

@@ -61,11 +61,12 @@ class OnCall:
         if len(pattern) > LONGEST_PATTERN or (" " in pattern and pattern not in jobs):
             name = code(clipped(pattern, LONGEST_PATTERN))
             raise Unclear(f"{name} is not the name of an alert, a job, an agent or a cause.")
-        author = self.team.name(ask.said.author)
-        watched.put_silence(tx, Silence(pattern or "*", tx.now + length, author))
-        what = code(pattern) if pattern else "anything"
-        text = f"No page for {what} for {spoken(length)}. What is still broken then will page."
-        return Reply(text, {"until": tx.now + length})
+        if (until := ask.said.written_at + length) <= tx.now:
+            raise Unclear("That silence was over before I read it. Say it again if you need it.")
+        watched.put_silence(tx, Silence(pattern or "*", until, self.team.name(ask.said.author)))
+        what, left = code(pattern) if pattern else "anything", spoken(until - tx.now)
+        text = f"No page for {what} for {left}. What is still broken then will page."
+        return Reply(text, {"until": until})
 
     def _hand_over(self, tx: Tx, who: str, by: str) -> None:
         facts.put(tx, "oncall", who)

@@ -29,7 +29,8 @@ class Schedules:
             text = sections({"Schedules": lines}, LINES_ALONE) or f"Nothing is scheduled. {USAGE}"
             return Reply(text, {"schedules": list(map(vars, stored))})
         ask.words_only("A schedule")
-        wanted = terms(self.router.readable(ask.said.text), self.zone_of(ask.said.author), tx.now)
+        said = ask.said  # Catch-up may have found it hours later.
+        wanted = terms(self.router.readable(said.text), self.zone_of(said.author), said.written_at)
         if len(stored) >= MOST_SCHEDULES:
             raise Unclear(
                 f"There are {MOST_SCHEDULES} schedules, which is the most. `!unschedule` one."

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 
 from ...comms.durations import DAY
 from ...comms.loops import Bell, Supervisor
-from ...comms.outages import vigil
+from ...comms.outages.absence import Absence
 from ...comms.posting import CallFailed
 from ...queue import cursors, facts, ledger, outbox
 from ...queue.cursors import Cursor
@@ -51,8 +52,17 @@ def reach(cursor: Cursor, now: float, settings: SlackSettings) -> float:
     return max(OVERLAP, settings.recent, DM_REACH if missed and is_direct(cursor.channel) else 0)
 
 
+@dataclass(frozen=True)
+class Scan:
+    cursor: Cursor
+    heard: list[Heard]  # What may be new, and for the bot.
+    newest: float
+
+
 class CatchUp:
-    def __init__(self, web: Web, store: Store, intake: Intake, settings: SlackSettings) -> None:
+    def __init__(
+        self, web: Web, store: Store, intake: Intake, settings: SlackSettings, absence: Absence
+    ) -> None:
         self.bell = Bell()
         self.on_found: Callable[[Heard], None] = lambda heard: None
         self._web = web
@@ -60,6 +70,7 @@ class CatchUp:
         self._intake = intake
         self._team = intake.team
         self._settings = settings
+        self._absence = absence
 
     def start(self, supervisor: Supervisor) -> None:
         supervisor.loop_for_all("catch-up", self.step, self.bell, self._settings.catch_up_every)
@@ -67,6 +78,7 @@ class CatchUp:
     async def step(self) -> float:
         await self._team.ready.wait()
         began = self._store.clock()
+        scans: list[Scan] = []
         try:
             await self._team.list_channels()
             channels = set(self._team.channels)
@@ -74,11 +86,14 @@ class CatchUp:
             # Channels come first: they show which threads have grown.
             for threads in (False, True):
                 for cursor in await self._store.run(self._plan, channels, threads):
-                    await self._scan(cursor)
+                    if scan := await self._scan(cursor):
+                        scans.append(scan)
         except CallFailed as failure:
             log.warning("catch-up broke off: %s", failure)
+            await self._keep(scans)
             return max(AFTER_FAILURE, failure.retry_after)
-        await self._store.run(vigil.caught_up, began)
+        await self._keep(scans)
+        await self._store.run(self._absence.caught_up, began)
         return began + self._settings.catch_up_every - self._store.clock()
 
     def _note_channels(self, tx: Tx, channels: set[str]) -> None:
@@ -97,7 +112,7 @@ class CatchUp:
         )
         return choose(unread, recent, older)
 
-    async def _scan(self, cursor: Cursor) -> None:
+    async def _scan(self, cursor: Cursor) -> Scan | None:
         oldest = cursor.read_through - reach(cursor, self._team.listed_at, self._settings)
         listing = self._web.messages(
             cursor.channel, cursor.thread, oldest=f"{oldest:.6f}", reserve=RESERVE
@@ -109,13 +124,19 @@ class CatchUp:
                 raise
             log.warning("catch-up cannot read %s %s: %s", cursor.channel, cursor.thread, failure)
             await self._store.run(cursors.skipped, cursor, for_good=not failure.transient)
-            return
+            return None
+        if not cursor.thread:
+            await self._store.run(self._note_threads, cursor, found)
         since = cursor.read_through - OVERLAP
-        found.sort(key=lambda each: float(each["ts"]))
         unread = (_checked(cursor.channel, each) for each in found if float(each["ts"]) > since)
-        if ours := [heard for heard in unread if heard and self._intake.concerns_us(heard)]:
-            await self._take(ours)
-        await self._store.run(self._move_on, cursor, found)
+        ours = [heard for heard in unread if heard and self._intake.concerns_us(heard)]
+        return Scan(cursor, ours, max((float(each["ts"]) for each in found), default=0.0))
+
+    async def _keep(self, scans: list[Scan]) -> None:
+        """In the order of writing: what is said in one place may undo what was said in another."""
+        found = (heard for scan in scans for heard in scan.heard)
+        await self._take(sorted(found, key=lambda heard: float(heard.ts)))
+        await self._store.run(self._move_on, scans)
 
     async def _take(self, found: list[Heard]) -> None:
         """As one, so that none is stored without those before it, or without its `stop`."""
@@ -141,25 +162,27 @@ class CatchUp:
             ledger.housekeeping(tx, "Catch-up found a message that Slack had not pushed")
         return new
 
-    def _move_on(self, tx: Tx, cursor: Cursor, found: list[dict[str, Any]]) -> None:
-        """Only once all that a scan found is stored."""
-        for parent in [] if cursor.thread else found:
-            self._note_thread(tx, cursor, parent)
-        newest, now = float(found[-1]["ts"]) if found else 0.0, self._team.listed_at
-        yet_to_show = newest < cursor.latest and now < cursor.latest + OVERLAP
-        through = cursor.read_through if yet_to_show else max(now, cursor.latest)
-        cursors.scanned(tx, cursor, through=through, newest=newest)
+    def _move_on(self, tx: Tx, scans: list[Scan]) -> None:
+        """Only once all that they found is stored."""
+        now = self._team.listed_at
+        for scan in scans:
+            cursor = scan.cursor
+            yet_to_show = scan.newest < cursor.latest and now < cursor.latest + OVERLAP
+            through = cursor.read_through if yet_to_show else max(now, cursor.latest)
+            cursors.scanned(tx, cursor, through=through, newest=scan.newest)
 
-    def _note_thread(self, tx: Tx, cursor: Cursor, parent: dict[str, Any]) -> None:
-        channel, thread, since = cursor.channel, parent["ts"], cursor.read_through - OVERLAP
-        if (latest := float(parent.get("latest_reply", 0))) > since:
-            cursors.watch(tx, channel, thread, latest=latest, ours=False)
-        new_post = parent.get("user") == self._team.bot and float(thread) > since
-        post = outbox.by_ref(tx, f"{channel}:{thread}") if new_post else None
-        if post and post.kind in INVITING:
-            # Among the older ones at once: while it is recent, its channel shows any reply.
-            older = float(thread) - self._settings.recent
-            cursors.watch(tx, channel, thread, latest=older, ours=True)
+    def _note_threads(self, tx: Tx, cursor: Cursor, parents: list[dict[str, Any]]) -> None:
+        channel, since = cursor.channel, cursor.read_through - OVERLAP
+        for parent in parents:
+            thread = parent["ts"]
+            if (latest := float(parent.get("latest_reply", 0))) > since:
+                cursors.watch(tx, channel, thread, latest=latest, ours=False)
+            new_post = parent.get("user") == self._team.bot and float(thread) > since
+            post = outbox.by_ref(tx, f"{channel}:{thread}") if new_post else None
+            if post and post.kind in INVITING:
+                # Among the older ones at once: while it is recent, its channel shows any reply.
+                older = float(thread) - self._settings.recent
+                cursors.watch(tx, channel, thread, latest=older, ours=True)
 
 
 def _checked(channel: str, message: dict[str, Any]) -> Heard | None:

@@ -27,6 +27,7 @@ class Pager:
 
     def review(self, tx: Tx) -> tuple[list[str], float | None]:
         """Returns what this node is to probe now, and how soon there will be more to do."""
+        self.outages.absence.notice(tx)
         leads = self.outages.fleet.leads(tx.now)
         for cause, check in self.checks.items():
             if leads or cause in rules.OF_A_NODE:

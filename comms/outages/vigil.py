@@ -1,16 +1,14 @@
-"""The bot's watch on itself: a store that fails, a long absence, and the dead-man ping."""
+"""The bot's watch on itself: a store that fails, a sign of life, and the dead-man ping."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from ...queue import facts, inbox, outages, outbox, watched
+from ...queue import facts, outages, outbox, watched
 from ...queue.outages import Failure, Outage
 from ...queue.store import Store, StoreError, Tx
 from .. import notes
-from ..body import Body, counted, local_time
-from ..durations import spoken
 from ..loops import Bell, Supervisor
 from .pager import Pager
 from .tracking import SLACK
@@ -107,14 +105,13 @@ class Vigil:
             await self._page.send(now, overdue, turn)
 
     def _alive(self, tx: Tx, page: UnstoredPage | None, starting: bool) -> _Known:
-        last = facts.get(tx, "alive_at") or tx.now
-        facts.put(tx, "alive_at", tx.now)
-        if starting or page or tx.now - last > 2 * self._policy.probe_every:
-            watched.forgive_beats(tx, last)
-        if page:
+        if page:  # The outage's own recovery note tells of this gap.
             page.record(tx, self._pager.outages)
-        elif tx.now - last >= self._policy.absence_after and not facts.get(tx, "away"):
-            facts.put(tx, "away", [last, tx.now])
+        else:
+            self._pager.outages.absence.notice(tx)
+        if starting or page:
+            watched.forgive_beats(tx, facts.get(tx, "alive_at") or tx.now)
+        facts.put(tx, "alive_at", tx.now)
         flapping = outages.find(tx, "store", "")
         cut_off = [each for each in self._pager.outages.holding(tx, SLACK) if each.page_id]
         escalated = all(_escalated(tx, each) for each in cut_off)
@@ -130,16 +127,3 @@ class Vigil:
 def _escalated(tx: Tx, outage: Outage) -> bool:
     post_id = outage.escalation_id
     return post_id is not None and outbox.get(tx, post_id).state == "posted"
-
-
-def caught_up(tx: Tx, began: float) -> None:
-    """Once catch-up has made a whole pass after a long absence, say what came of it."""
-    start, end = facts.get(tx, "away") or (0, None)
-    if end is None or began < end - 60:
-        return
-    facts.put(tx, "away", None)
-    found = inbox.written_between(tx, start, end)
-    news = f"I caught up on {counted(found, 'message')}." if found else "I found no missed message."
-    footer = f"On {tx.node}, from {local_time(start)} to {local_time(end)}"
-    body = Body(f"I was away for {spoken(end - start)}. {news}", footer)
-    outbox.add(tx, "report", outbox.ONCALL, "", body.stored())

@@ -134,7 +134,7 @@ async def test_a_reply_that_shows_later_than_its_parent_tells_of_it_is_still_fou
 @pytest.mark.parametrize(
     "begun_by", ["!schedule in 72h go", "!delegate go", "page", "question", "update"]
 )
-async def test_a_first_reply_is_found_days_after_the_thread_began(desk, monkeypatch, begun_by):
+async def test_a_first_reply_is_found_days_after_the_thread_began(desk, one_clock, begun_by):
     if begun_by.startswith("!"):
         await desk.command(f"<@{BOT}> {begun_by}")
     else:
@@ -143,9 +143,7 @@ async def test_a_first_reply_is_found_days_after_the_thread_began(desk, monkeypa
     post = desk.slack.posts(GENERAL)[-1]
     await desk.bot.catch_up.step()
     desk.clock.ahead += 2 * 86400
-    monkeypatch.setattr(desk.bot.catch_up._web, "now", desk.clock)
     await desk.bot.catch_up.step()
-    monkeypatch.setattr(desk.slack, "next_ts", lambda: f"{desk.clock() + 1:.6f}")
     desk.slack.say("roll it back", thread=post.get("thread_ts", post["ts"]))
     await desk.bot.catch_up.step()
     assert await desk.texts() == ["roll it back"]
@@ -158,14 +156,12 @@ async def test_a_first_reply_is_found_days_after_the_thread_began(desk, monkeypa
         pytest.param(DM, 20 * DAY, id="in a DM, under an answer of weeks before"),
     ],
 )
-async def test_a_first_reply_is_found_after_a_weekend_away(desk, monkeypatch, channel, age):
+async def test_a_first_reply_is_found_after_a_weekend_away(desk, one_clock, channel, age):
     await desk.run(outbox.add, "answer", channel, "", Body("Deployed.").stored())
     await desk.post()
-    monkeypatch.setattr(desk.bot.catch_up._web, "now", desk.clock)
     desk.clock.ahead += age
     await desk.bot.catch_up.step()
     desk.clock.ahead += 3 * DAY
-    monkeypatch.setattr(desk.slack, "next_ts", lambda: f"{desk.clock() - 1:.6f}")
     desk.mention("roll it back", channel=channel, thread=desk.slack.posts(channel)[-1]["ts"])
     await desk.bot.catch_up.step()
     assert await desk.texts() == ["roll it back"]

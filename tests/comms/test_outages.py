@@ -178,7 +178,7 @@ async def test_held_work_resumes_a_few_at_a_time(desk, weather):
     assert [round(each - starts[0]) for each in starts] == [0, 0, 0, 1, 1, 1, 2]
 
 
-async def test_a_silence_covers_planned_work_and_no_more(desk, weather):
+async def test_a_silence_covers_planned_work_and_no_more(desk, weather, one_clock):
     assert "No page for `main` for 1 h" in await desk.command(
         "!silence 30m 30 min main", channel=DM
     )

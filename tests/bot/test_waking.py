@@ -1,0 +1,142 @@
+"""The machine sleeps while its owner writes from a phone. Then all falls due at once."""
+
+import os
+
+import pytest
+from playing import ends, mid_turn
+
+from wakeline.agents.processes import Process
+from wakeline.agents.session import Asked, Trouble
+from wakeline.agents.sightings import Sighting
+from wakeline.comms.durations import HOUR
+from wakeline.comms.outages.absence import SETTLING_IN
+from wakeline.comms.policy import WatchdogPolicy
+from wakeline.comms.waiting import watch_builds
+from wakeline.queue import decisions, errands, inbox, waits, watched
+from wakeline.sandbox.slack import DM
+
+
+@pytest.fixture
+async def thread(desk, one_clock):
+    thread = await mid_turn(desk, "hello")
+    await ends(desk, desk.order)
+    await desk.bot.catch_up.step()
+    await desk.bot.vigil.step()
+    return thread
+
+
+async def overnight(desk, *said):
+    """Each is a text and its place, written an hour apart. None is pushed."""
+    for text, place in said:
+        desk.clock.ahead += HOUR
+        desk.slack.say(text, **({"channel": DM} if place == DM else {"thread": place}))
+    desk.drop_events()
+    desk.clock.ahead += 8 * HOUR
+    await desk.bot.watcher.step()  # It needs no network, so it comes first.
+
+
+async def catches_up(desk):
+    await desk.bot.catch_up.step()
+    await desk.bot.watcher.step()
+    return [each.text for each in await desk.run(inbox.in_state, 1, "queued")]
+
+
+@pytest.mark.parametrize("stop", ["stop all", "stop c1"])
+async def test_a_stop_from_the_dm_covers_an_earlier_message_in_a_thread(desk, thread, stop):
+    await overnight(desk, ("drop the tables", thread), (stop, DM))
+    assert await catches_up(desk) == []
+
+
+async def test_stop_all_on_waking_covers_what_has_yet_to_be_found(desk, thread):
+    await overnight(desk, ("drop the tables", thread))
+    await desk.command("Stop All", channel=DM)
+    assert await catches_up(desk) == []
+
+
+async def test_a_stop_spares_a_worker_that_was_asked_for_later(desk, thread):
+    await overnight(desk, ("stop all", thread), ("!delegate write the notes", DM))
+    await catches_up(desk)
+    assert len(await desk.run(errands.all_open)) == 1
+
+
+async def test_the_mode_that_was_written_last_wins(desk, thread):
+    await overnight(desk, ("!mode ask", thread), ("!mode c1 plan", DM), ("rework it", thread))
+    await catches_up(desk)
+    assert desk.bot.roster.mode((await desk.begin()).conversation) == "plan"
+
+
+async def test_a_no_under_a_card_beats_a_later_yes_in_the_dm(desk, thread):
+    desk.slack.say("clean up", channel=DM)
+    await desk.push()
+    await desk.begin(2)
+    await desk.hear(2, Asked("id", "permission", "run a command", "rm -rf data"))
+    await desk.post()
+    desk.clock.ahead += HOUR
+    desk.slack.say("no", channel=DM, thread=desk.slack.posts(DM)[-1]["ts"])
+    await overnight(desk, ("go ahead", DM))
+    await catches_up(desk)
+    assert (await desk.run(decisions.find, 1)).allowed is False
+
+
+@pytest.mark.parametrize(("said", "runs"), [("!unschedule w1", 0), ("stop", 1)])
+async def test_a_missed_run_waits_for_what_was_said_before_it(desk, thread, said, runs):
+    await desk.command("!schedule in 6h deploy", thread=thread)
+    await overnight(desk, (said, thread))
+    assert len(await catches_up(desk)) == runs
+
+
+async def test_a_missed_run_does_not_wait_long_for_a_slack_that_is_down(desk, thread):
+    await desk.command("!schedule in 6h deploy", thread=thread)
+    await overnight(desk)
+    for _ in range(int(SETTLING_IN // 60)):
+        assert await desk.run(waits.every)
+        desk.clock.ahead += 60
+        await desk.bot.vigil.step()
+        await desk.bot.watcher.step()
+    assert len(await desk.run(inbox.in_state, 1, "queued")) == 1
+
+
+async def test_schedules_and_silences_count_from_when_they_were_written(desk, thread):
+    await overnight(desk, ("!schedule in 12h look", thread), ("!silence 8h", DM))
+    await catches_up(desk)
+    [wait] = await desk.run(waits.every)
+    assert wait.due_at - desk.clock() == pytest.approx(3 * HOUR, abs=1)
+    desk.clock.ahead += 1
+    assert await desk.run(watched.in_force) == []
+
+
+async def test_a_silence_that_is_over_when_it_is_found_says_so(desk, thread):
+    await overnight(desk, ("!silence 1h", DM))
+    await catches_up(desk)
+    await desk.post()
+    assert "was over before I read it" in desk.said(DM)[0]
+
+
+async def test_a_beat_that_was_due_pages_nobody_whichever_loop_wakes_first(desk, thread):
+    await desk.run(watched.put_beat, "backup", HOUR)
+    desk.clock.ahead += 8 * HOUR
+    await desk.run(desk.bot.pager.review)
+    await desk.post()
+    assert desk.said() == []
+
+
+async def test_a_build_that_slept_too_is_still_watched(desk, thread):
+    build = Sighting(Process.of(os.getpid()), "make", age=60, cpu=0, detached=True)
+    await desk.run(watch_builds, 1, [build], WatchdogPolicy())
+    await overnight(desk)
+    await catches_up(desk)
+    assert len(await desk.run(waits.every, "build")) == 1
+
+
+@pytest.mark.parametrize(("before", "pages"), [(0, 0), (120, 1)])
+async def test_failures_on_both_sides_of_a_sleep_are_no_long_outage(desk, thread, before, pages):
+    await desk.command("fix the tests", thread=thread)
+    rules = desk.bot.outages
+    offline = rules.failure("main", Trouble("model", "Connection error.", "Check the network."))
+    for seconds in (0, before, 8 * HOUR):
+        desk.clock.ahead += seconds
+        await desk.bot.vigil.step()
+        await desk.run(rules.probed, "main", offline)
+        await desk.run(desk.bot.pager.review)
+    await desk.post()
+    assert len(desk.said()) == pages and await desk.texts("queued") == ["fix the tests"]
