@@ -192,13 +192,7 @@ class Bot:
             self.settings.watchdog,
         )
         self.delivery = Delivery(kit, self.supervisor)
-        self.watcher = Watcher(
-            self.store,
-            self.settings.watchdog,
-            idling.driver,
-            self.pool.resumed,
-            self.outages.absence,
-        )
+        self.watcher = Watcher(self.store, self.settings.watchdog, idling.driver, self.pool.resumed)
         self.watchdog = Watchdog(self.store, self.pool, self.outages, self.settings.watchdog)
         self.desk_watch = DeskWatch(
             self.store, self.pool, self.roster.desk, self._feed_channel, self.team.operator
@@ -279,7 +273,7 @@ class Bot:
         self.socket: Socket = Socket(
             self.app, web, store, team, self._own.app_token, self.fleet, self.supervisor
         )
-        self.catch_up = CatchUp(web, store, intake, slack, self.outages.absence)
+        self.catch_up = CatchUp(web, store, intake, self.settings)
         self.socket.on_connect = self.catch_up.bell.ring
         self.catch_up.on_found = self.socket.should_have_pushed
         self.api = Api(store, self.commands, team, self.mask, self.toolbox, self.metrics)

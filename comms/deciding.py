@@ -19,6 +19,7 @@ _ASSENT = (
 )
 _YES = re.compile(rf"{_ASSENT}([,.!]? ({_ASSENT}|please|thanks)){{0,3}}[.!]*")
 _NO = re.compile(r"(n|no|nope|deny|denied)[.!]*")
+_NUMBERS = re.compile(r"\b[vV]?(\d+)")  # As in `#2`, `2GB` or `v2`, but not `EC2`.
 _ASKS = re.compile(r"\S\?[*_)]*(\s|$)")
 CANNOT_BE_SHOWN = Verdict(
     False,
@@ -56,7 +57,7 @@ def _chosen(options: Sequence[str], text: str) -> str | None:
     number, by_position = _number(text), _positions(options)
     if number not in by_position or number in options:
         return text
-    naming = {at for at, each in by_position.items() if number in re.findall(r"\b\d+", each)}
+    naming = {at for at, each in by_position.items() if number in _NUMBERS.findall(each)}
     amounts = all(re.match(r"\d", each) for each in options)
     return by_position[number] if naming == {number} or not (naming or amounts) else None
 

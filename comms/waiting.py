@@ -17,7 +17,7 @@ from . import notes, workers
 from .board import Driver
 from .body import Body, code
 from .loops import Bell, Supervisor
-from .outages.absence import Absence, catching_up
+from .outages import absence
 from .policy import WatchdogPolicy
 
 LOOK_EVERY = 0.25
@@ -55,14 +55,8 @@ def resumed(tx: Tx, conversation_id: int) -> None:
 
 class Watcher:
     def __init__(
-        self,
-        store: Store,
-        policy: WatchdogPolicy,
-        driver: Driver,
-        resuming: Callable[[int], bool],
-        absence: Absence,
+        self, store: Store, policy: WatchdogPolicy, driver: Driver, resuming: Callable[[int], bool]
     ) -> None:
-        self._absence = absence
         self._store = store
         self._driver = driver
         self._policy = policy
@@ -74,7 +68,7 @@ class Watcher:
         supervisor.loop("waits", self.step, self._bell)
 
     async def step(self) -> float | None:
-        watched, now = await self._store.run(self._watched), self._store.clock()
+        watched, now = await self._store.run(_watched), self._store.clock()
         met = {wait.id for wait in watched if await _met(wait)}
         if met or any(wait.due_at <= now for wait in watched):
             resuming = set(filter(self._resuming, {wait.conversation_id for wait in watched}))
@@ -82,17 +76,8 @@ class Watcher:
         looking = any(wait.path or wait.pid for wait in watched)
         return LOOK_EVERY if looking else min((wait.due_at - now for wait in watched), default=None)
 
-    def _watched(self, tx: Tx) -> list[Wait]:
-        """A path or a process is its own node's to see. A schedule is for whichever is first."""
-        self._absence.notice(tx)
-        if catching_up(tx):  # A schedule may have been ended meanwhile, or a wait stopped.
-            return []
-        every = waits.every(tx)
-        ours = set(conversations.ours(tx, {wait.conversation_id for wait in every}))
-        return [wait for wait in every if wait.kind == "schedule" or wait.conversation_id in ours]
-
     def _fire(self, tx: Tx, met: Collection[int], resuming: Collection[int]) -> None:
-        for wait in self._watched(tx):  # Read again: a stop may have come between.
+        for wait in _watched(tx):  # Read again: a stop may have come between.
             ended = wait.id in met
             if wait.kind == "build":
                 self._build(tx, wait, ended=ended, resuming=wait.conversation_id in resuming)
@@ -122,6 +107,16 @@ class Watcher:
             f"{workers.with_no_news(tx, conversation)}."
         )
         notes.cue(tx, conversation, text, kind="waited")
+
+
+def _watched(tx: Tx) -> list[Wait]:
+    """A path or a process is its own node's to see. A schedule is for whichever node is first."""
+    absence.notice(tx)
+    if absence.catching_up(tx):  # A schedule may have been ended meanwhile, or a wait stopped.
+        return []
+    every = waits.every(tx)
+    ours = set(conversations.ours(tx, {wait.conversation_id for wait in every}))
+    return [wait for wait in every if wait.kind == "schedule" or wait.conversation_id in ours]
 
 
 async def _met(wait: Wait) -> bool:

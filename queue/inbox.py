@@ -18,7 +18,7 @@ from sqlalchemy import (
     update,
 )
 
-from . import ledger
+from . import facts, ledger
 from .conversations import Conversation
 from .store import Tx
 from .tables import conversations, messages
@@ -263,13 +263,17 @@ def last_written_at(tx: Tx, conversation_id: int) -> float:
     return tx.execute(query.where(m.kind == "person")).scalar() or 0.0
 
 
+def stop_all_before(tx: Tx, time: float) -> None:
+    facts.put(tx, "stopped_all_at", max(time, facts.get(tx, "stopped_all_at") or 0))
+
+
 def stopped_since(tx: Tx, arrival: Arrival) -> bool:
-    """Whether someone said a plain `stop` in that place, or `stop all`, after this was written."""
-    later = select(m.id).where(m.kind == "command", m.written_at > arrival.written_at)
-    here = later.where(m.channel == arrival.channel, m.thread == arrival.thread, m.text == "stop")
-    recent = m.state.in_(SOURCES) & (m.queued_at > arrival.written_at)  # So an index serves.
-    anywhere = later.where(recent, func.lower(m.text) == "stop all")
-    return any(tx.execute(query).first() for query in (here, anywhere))
+    """Whether someone said `stop all`, or a plain `stop` in that place, after this was written."""
+    if arrival.written_at < (facts.get(tx, "stopped_all_at") or 0):
+        return True
+    place = (m.channel == arrival.channel) & (m.thread == arrival.thread)
+    later = select(m.id).where(place, m.written_at > arrival.written_at)
+    return tx.execute(later.where(m.kind == "command", m.text == "stop")).first() is not None
 
 
 def last_author(tx: Tx, conversation: Conversation) -> tuple[str, ...]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from ...comms import control
 from ...comms.body import code, counted, paragraphs
 from ...comms.control import Scope, Stopped
+from ...comms.durations import MINUTE
 from ...comms.outages.tracking import Outages
+from ...queue import inbox
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ..routing import Router
@@ -54,6 +56,9 @@ class Work:
         everything = rest.lower() == "all"
         if rest and not everything:
             raise Unclear(f"I don't know what {code(rest)} is. Use `stop {VERBS['stop'].usage}`.")
+        if everything and not named:  # It covers what catch-up has yet to find.
+            doubt = 0 if ask.said.ref else MINUTE  # Only a message's time is by Slack's clock.
+            inbox.stop_all_before(tx, ask.said.written_at - doubt)
         busy = control.busy(tx, named)
         targets = busy if everything or named else _meant(busy, ask)
         done = control.stop(tx, targets, as_of=ask.said.written_at)

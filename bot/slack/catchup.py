@@ -1,7 +1,7 @@
 """Catch-up: fetch what Slack never pushed, through the same intake as what it did."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from ...comms.durations import DAY
 from ...comms.loops import Bell, Supervisor
-from ...comms.outages.absence import Absence
+from ...comms.outages import absence
 from ...comms.posting import CallFailed
 from ...queue import cursors, facts, ledger, outbox
 from ...queue.cursors import Cursor
 from ...queue.store import Store, StoreError, Tx
-from ..settings import SlackSettings
+from ..settings import Settings, SlackSettings
 from . import events
 from .events import Heard, is_direct
 from .intake import Intake
@@ -56,45 +56,52 @@ def reach(cursor: Cursor, now: float, settings: SlackSettings) -> float:
 class Scan:
     cursor: Cursor
     heard: list[Heard]  # What may be new, and for the bot.
+    through: float  # How far the place has now been read.
     newest: float
 
 
 class CatchUp:
-    def __init__(
-        self, web: Web, store: Store, intake: Intake, settings: SlackSettings, absence: Absence
-    ) -> None:
+    def __init__(self, web: Web, store: Store, intake: Intake, settings: Settings) -> None:
         self.bell = Bell()
         self.on_found: Callable[[Heard], None] = lambda heard: None
         self._web = web
         self._store = store
         self._intake = intake
         self._team = intake.team
-        self._settings = settings
-        self._absence = absence
+        self._settings = settings.slack
+        self._worth_telling = settings.outage.absence_after
 
     def start(self, supervisor: Supervisor) -> None:
         supervisor.loop_for_all("catch-up", self.step, self.bell, self._settings.catch_up_every)
 
     async def step(self) -> float:
         await self._team.ready.wait()
-        began = self._store.clock()
+        began, all_or_nothing = await self._store.run(_begin)
         scans: list[Scan] = []
         try:
-            await self._team.list_channels()
-            channels = set(self._team.channels)
-            await self._store.run(self._note_channels, channels)
-            # Channels come first: they show which threads have grown.
-            for threads in (False, True):
-                for cursor in await self._store.run(self._plan, channels, threads):
-                    if scan := await self._scan(cursor):
-                        scans.append(scan)
+            async for scan in self._pass(all_or_nothing):
+                scans.append(scan)
         except CallFailed as failure:
             log.warning("catch-up broke off: %s", failure)
-            await self._keep(scans)
+            await self._keep([] if all_or_nothing else scans)
             return max(AFTER_FAILURE, failure.retry_after)
         await self._keep(scans)
-        await self._store.run(self._absence.caught_up, began)
+        await self._store.run(absence.caught_up, began, self._worth_telling)
         return began + self._settings.catch_up_every - self._store.clock()
+
+    async def _pass(self, all_or_nothing: bool) -> AsyncIterator[Scan]:
+        await self._team.list_channels()
+        channels, now = set(self._team.channels), self._team.listed_at
+        await self._store.run(self._note_channels, channels)
+        for threads in (False, True):  # Channels come first: they show which threads have grown.
+            for cursor in await self._store.run(self._plan, channels, threads):
+                try:
+                    yield await self._scan(cursor, now)
+                except CallFailed as error:
+                    if error.fault in ("later", "blocked") or (all_or_nothing and error.transient):
+                        raise
+                    log.warning("cannot read %s %s: %s", cursor.channel, cursor.thread, error)
+                    await self._store.run(cursors.skipped, cursor, for_good=not error.transient)
 
     def _note_channels(self, tx: Tx, channels: set[str]) -> None:
         """A channel that is new to us is read from the last listing that did not have it."""
@@ -112,31 +119,27 @@ class CatchUp:
         )
         return choose(unread, recent, older)
 
-    async def _scan(self, cursor: Cursor) -> Scan | None:
-        oldest = cursor.read_through - reach(cursor, self._team.listed_at, self._settings)
+    async def _scan(self, cursor: Cursor, now: float) -> Scan:
+        oldest = cursor.read_through - reach(cursor, now, self._settings)
         listing = self._web.messages(
             cursor.channel, cursor.thread, oldest=f"{oldest:.6f}", reserve=RESERVE
         )
-        try:
-            found = [each async for each in listing]
-        except CallFailed as failure:
-            if failure.fault in ("later", "blocked"):
-                raise
-            log.warning("catch-up cannot read %s %s: %s", cursor.channel, cursor.thread, failure)
-            await self._store.run(cursors.skipped, cursor, for_good=not failure.transient)
-            return None
+        found = [each async for each in listing]
         if not cursor.thread:
             await self._store.run(self._note_threads, cursor, found)
         since = cursor.read_through - OVERLAP
         unread = (_checked(cursor.channel, each) for each in found if float(each["ts"]) > since)
         ours = [heard for heard in unread if heard and self._intake.concerns_us(heard)]
-        return Scan(cursor, ours, max((float(each["ts"]) for each in found), default=0.0))
+        newest = max((float(each["ts"]) for each in found), default=0.0)
+        yet_to_show = newest < cursor.latest and now < cursor.latest + OVERLAP
+        through = cursor.read_through if yet_to_show else max(now, cursor.latest)
+        return Scan(cursor, ours, through, newest)
 
     async def _keep(self, scans: list[Scan]) -> None:
         """In the order of writing: what is said in one place may undo what was said in another."""
         found = (heard for scan in scans for heard in scan.heard)
         await self._take(sorted(found, key=lambda heard: float(heard.ts)))
-        await self._store.run(self._move_on, scans)
+        await self._store.run(_move_on, scans)
 
     async def _take(self, found: list[Heard]) -> None:
         """As one, so that none is stored without those before it, or without its `stop`."""
@@ -162,15 +165,6 @@ class CatchUp:
             ledger.housekeeping(tx, "Catch-up found a message that Slack had not pushed")
         return new
 
-    def _move_on(self, tx: Tx, scans: list[Scan]) -> None:
-        """Only once all that they found is stored."""
-        now = self._team.listed_at
-        for scan in scans:
-            cursor = scan.cursor
-            yet_to_show = scan.newest < cursor.latest and now < cursor.latest + OVERLAP
-            through = cursor.read_through if yet_to_show else max(now, cursor.latest)
-            cursors.scanned(tx, cursor, through=through, newest=scan.newest)
-
     def _note_threads(self, tx: Tx, cursor: Cursor, parents: list[dict[str, Any]]) -> None:
         channel, since = cursor.channel, cursor.read_through - OVERLAP
         for parent in parents:
@@ -183,6 +177,18 @@ class CatchUp:
                 # Among the older ones at once: while it is recent, its channel shows any reply.
                 older = float(thread) - self._settings.recent
                 cursors.watch(tx, channel, thread, latest=older, ours=True)
+
+
+def _begin(tx: Tx) -> tuple[float, bool]:
+    """The time, and whether a pass must be whole: after an absence, any place may undo another."""
+    absence.notice(tx)
+    return tx.now, absence.catching_up(tx)
+
+
+def _move_on(tx: Tx, scans: list[Scan]) -> None:
+    """Only once all that they found is stored."""
+    for scan in scans:
+        cursors.scanned(tx, scan.cursor, through=scan.through, newest=scan.newest)
 
 
 def _checked(channel: str, message: dict[str, Any]) -> Heard | None:

@@ -7,7 +7,7 @@ from ...queue import facts, ledger, nodes, outages, outbox, watched
 from ...queue.outages import Failure, Outage
 from ...queue.store import Tx
 from ..body import Body
-from . import pages, rules
+from . import absence, pages, rules
 from .tracking import SLACK, Outages
 
 # All the failures of one cause that there are now, each with its start.
@@ -27,7 +27,7 @@ class Pager:
 
     def review(self, tx: Tx) -> tuple[list[str], float | None]:
         """Returns what this node is to probe now, and how soon there will be more to do."""
-        self.outages.absence.notice(tx)
+        absence.notice(tx)
         leads = self.outages.fleet.leads(tx.now)
         for cause, check in self.checks.items():
             if leads or cause in rules.OF_A_NODE:

@@ -15,8 +15,7 @@ from ..body import code
 from ..durations import spoken
 from ..fleet import Fleet
 from ..policy import DeliveryPolicy, OutagePolicy
-from . import pages, rules
-from .absence import Absence, just_back
+from . import absence, pages, rules
 
 SLACK = "@slack"  # Like an agent's name, it stands for something that work needs.
 
@@ -37,10 +36,6 @@ class Outages:
     fleet: Fleet
     policy: OutagePolicy
     delivery: DeliveryPolicy
-
-    @property
-    def absence(self) -> Absence:
-        return Absence(self.policy)
 
     def failure(self, agent: str, trouble: Trouble) -> Failure:
         """An agent's trouble, which it shares with all who share its account."""
@@ -149,7 +144,7 @@ class Outages:
         by_person = outage.cause in WAITS_FOR_A_PERSON
         limit = self.delivery.hold_for if by_person else self.delivery.retry_for
         # A stated end is worth waiting for.
-        if outage.until or tx.now - outage.since < limit or just_back(tx):
+        if outage.until or tx.now - outage.since < limit or absence.just_back(tx):
             return
         for each in self.held(tx, outage):
             queued = inbox.in_state(tx, each.conversation_id, "queued")

@@ -10,6 +10,7 @@ from ...queue.outages import Failure, Outage
 from ...queue.store import Store, StoreError, Tx
 from .. import notes
 from ..loops import Bell, Supervisor
+from . import absence
 from .pager import Pager
 from .tracking import SLACK
 from .unstored import NEXT_MARKER, Reach, UnstoredPage
@@ -105,10 +106,9 @@ class Vigil:
             await self._page.send(now, overdue, turn)
 
     def _alive(self, tx: Tx, page: UnstoredPage | None, starting: bool) -> _Known:
-        if page:  # The outage's own recovery note tells of this gap.
+        absence.notice(tx)
+        if page:
             page.record(tx, self._pager.outages)
-        else:
-            self._pager.outages.absence.notice(tx)
         if starting or page:
             watched.forgive_beats(tx, facts.get(tx, "alive_at") or tx.now)
         facts.put(tx, "alive_at", tx.now)

@@ -1,6 +1,8 @@
 """The machine sleeps while its owner writes from a phone. Then all falls due at once."""
 
+import asyncio
 import os
+from dataclasses import replace
 
 import pytest
 from playing import ends, mid_turn
@@ -8,12 +10,13 @@ from playing import ends, mid_turn
 from wakeline.agents.processes import Process
 from wakeline.agents.session import Asked, Trouble
 from wakeline.agents.sightings import Sighting
-from wakeline.comms.durations import HOUR
+from wakeline.bot.commands.ask import Ask, said_now
+from wakeline.comms.durations import DAY, HOUR
 from wakeline.comms.outages.absence import SETTLING_IN
 from wakeline.comms.policy import WatchdogPolicy
 from wakeline.comms.waiting import watch_builds
-from wakeline.queue import decisions, errands, inbox, waits, watched
-from wakeline.sandbox.slack import DM
+from wakeline.queue import cursors, decisions, errands, inbox, waits, watched
+from wakeline.sandbox.slack import DM, YOU
 
 
 @pytest.fixture
@@ -47,10 +50,15 @@ async def test_a_stop_from_the_dm_covers_an_earlier_message_in_a_thread(desk, th
     assert await catches_up(desk) == []
 
 
-async def test_stop_all_on_waking_covers_what_has_yet_to_be_found(desk, thread):
-    await overnight(desk, ("drop the tables", thread))
-    await desk.command("Stop All", channel=DM)
-    assert await catches_up(desk) == []
+@pytest.mark.parametrize("typed", [True, False], ids=["typed", "a slash command"])
+async def test_stop_all_on_waking_covers_what_has_yet_to_be_found(desk, thread, typed):
+    await overnight(desk, ("drop the tables", thread), ("!delegate drop the rest", thread))
+    if typed:
+        await desk.command("Stop All", channel=DM)
+    else:
+        said = replace(said_now(YOU, "all", DM), written_at=desk.clock())
+        await desk.run(desk.bot.commands.run, Ask("stop", said))
+    assert await catches_up(desk) == await desk.run(errands.all_open) == []
 
 
 async def test_a_stop_spares_a_worker_that_was_asked_for_later(desk, thread):
@@ -65,7 +73,8 @@ async def test_the_mode_that_was_written_last_wins(desk, thread):
     assert desk.bot.roster.mode((await desk.begin()).conversation) == "plan"
 
 
-async def test_a_no_under_a_card_beats_a_later_yes_in_the_dm(desk, thread):
+@pytest.mark.parametrize("failures", [0, 2])
+async def test_a_no_under_a_card_beats_a_later_yes_in_the_dm(desk, thread, failures):
     desk.slack.say("clean up", channel=DM)
     await desk.push()
     await desk.begin(2)
@@ -74,7 +83,10 @@ async def test_a_no_under_a_card_beats_a_later_yes_in_the_dm(desk, thread):
     desk.clock.ahead += HOUR
     desk.slack.say("no", channel=DM, thread=desk.slack.posts(DM)[-1]["ts"])
     await overnight(desk, ("go ahead", DM))
-    await catches_up(desk)
+    for _ in range(failures):
+        desk.slack.faults.fail("conversations.replies", status=503)
+    for _ in range(1 + failures):
+        await catches_up(desk)
     assert (await desk.run(decisions.find, 1)).allowed is False
 
 
@@ -83,6 +95,42 @@ async def test_a_missed_run_waits_for_what_was_said_before_it(desk, thread, said
     await desk.command("!schedule in 6h deploy", thread=thread)
     await overnight(desk, (said, thread))
     assert len(await catches_up(desk)) == runs
+
+
+async def test_a_schedules_thread_is_read_first_however_many_there_are(desk, thread):
+    await desk.command("!schedule in 78h deploy", thread=thread)
+    desk.clock.ahead += 3 * DAY
+    await catches_up(desk)
+    desk.clock.ahead += 60
+    await catches_up(desk)
+    for number in range(40):
+        await desk.run(cursors.watch, DM, f"{number}.0", latest=0, ours=True)
+    await overnight(desk, ("!unschedule w1", thread))
+    assert await catches_up(desk) == []
+
+
+async def test_a_pass_that_spans_a_sleep_skips_nothing(desk, thread):
+    hold = desk.slack.faults.hold("conversations.replies")
+    step = asyncio.create_task(desk.bot.catch_up.step())
+    await hold.reached()  # The DM has been read, and the lid closes.
+    await overnight(desk, ("fix the build", DM))
+    await desk.bot.team.list_channels()  # As a node does while it does not lead.
+    hold.release()
+    await step
+    await catches_up(desk)
+    assert "fix the build" in await desk.texts()
+
+
+async def test_time_in_which_the_store_failed_is_not_told_of_again_as_an_absence(desk, thread):
+    desk.refuse_writes()
+    await desk.bot.vigil.step()
+    desk.clock.ahead += HOUR
+    desk.refuse_writes(False)
+    await desk.bot.watcher.step()
+    await desk.bot.vigil.step()
+    await catches_up(desk)
+    await desk.post()
+    assert "I was away" not in "".join(desk.said())
 
 
 async def test_a_missed_run_does_not_wait_long_for_a_slack_that_is_down(desk, thread):
@@ -133,7 +181,7 @@ async def test_failures_on_both_sides_of_a_sleep_are_no_long_outage(desk, thread
     await desk.command("fix the tests", thread=thread)
     rules = desk.bot.outages
     offline = rules.failure("main", Trouble("model", "Connection error.", "Check the network."))
-    for seconds in (0, before, 8 * HOUR):
+    for seconds in (0, before / 2, before / 2, 8 * HOUR):
         desk.clock.ahead += seconds
         await desk.bot.vigil.step()
         await desk.run(rules.probed, "main", offline)

@@ -89,6 +89,7 @@ async def test_a_verdict_waits_for_a_rejoined_session_to_ask_again(desk, thread)
         ("2", choice("Merge #2", "Merge #3"), True, None),
         ("2", choice("2GB", "4GB"), True, None),
         ("2", choice("Use EC2", "Use Lambda"), True, Answer(True, answers=["Use Lambda"])),
+        ("2", choice("Stay on v2", "Move to v3"), True, None),
         ("1", choice("2x", "3x"), True, None),
         ("2", choice("1 replica", "2 replicas"), True, Answer(True, answers=["2 replicas"])),
         ("yes?", PERMISSION, True, Answer(False, "yes?")),
