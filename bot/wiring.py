@@ -243,7 +243,8 @@ class Bot:
     def _wire_commands(self) -> None:
         """From each verb to its handler, which has the same name."""
         router, status, team, slack = self.router, self.status, self.team, self.settings.slack
-        work, oncall = Work(self.outages, router, slack), OnCall(self.pager, team)
+        work = Work(self.outages, router, slack, lambda: self.web.now())
+        oncall = OnCall(self.pager, team)
         self.brief = Brief(status, self.settings.feed.brief_at, self._feed_channel)
         tuning = Tuning(self.fleet, self.cap, self.roster.mode)
         board = Board(status, router, self.roster, self.settings)

@@ -112,11 +112,15 @@ class Watcher:
 def _watched(tx: Tx) -> list[Wait]:
     """A path or a process is its own node's to see. A schedule is for whichever node is first."""
     absence.notice(tx)
-    if absence.catching_up(tx):  # A schedule may have been ended meanwhile, or a wait stopped.
-        return []
-    every = waits.every(tx)
+    every = [wait for wait in waits.every(tx) if not _held(tx, wait)]
     ours = set(conversations.ours(tx, {wait.conversation_id for wait in every}))
     return [wait for wait in every if wait.kind == "schedule" or wait.conversation_id in ours]
+
+
+def _held(tx: Tx, wait: Wait) -> bool:
+    """A run that was missed may have been called off, in a message that is yet to be fetched."""
+    due = wait.kind == "schedule" and wait.due_at <= tx.now
+    return due and absence.unread_before(tx, wait.due_at)
 
 
 async def _met(wait: Wait) -> bool:

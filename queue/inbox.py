@@ -269,7 +269,7 @@ def stop_all_before(tx: Tx, time: float) -> None:
 
 def stopped_since(tx: Tx, arrival: Arrival) -> bool:
     """Whether someone said `stop all`, or a plain `stop` in that place, after this was written."""
-    if arrival.written_at < (facts.get(tx, "stopped_all_at") or 0):
+    if max(arrival.written_at, arrival.edited_at) < (facts.get(tx, "stopped_all_at") or 0):
         return True
     place = (m.channel == arrival.channel) & (m.thread == arrival.thread)
     later = select(m.id).where(place, m.written_at > arrival.written_at)

@@ -19,7 +19,15 @@ from .store import Tx
 
 ID_GAP = 10_000
 # Without these, a start takes nothing that was written before it, and owes no report or brief.
-TIMES = ("first_start", "channels_listed_at", "alive_at", "back_at", "unread_since", "briefed_at")
+TIMES = (
+    "first_start",
+    "channels_listed_at",
+    "alive_at",
+    "back_at",
+    "unread_since",
+    "read_until",
+    "briefed_at",
+)
 
 NextRun = Callable[[str, str, float], float]  # Of a cron expression in a zone, after a time.
 

@@ -24,6 +24,7 @@ LINES_A_SECTION = 12
 LINES_ALONE = 50  # Of a list that is the whole reply.
 LONGEST_DURATION = 366 * DAY
 WORDS_OF_DURATION = 7  # As in `1 day, 2 hours and 30 min`.
+STOPPED_SINCE = "I read that request only after a later `stop`, so I have not passed it on."
 ELSEWHERE = "elsewhere"  # In place of words that a shared channel must not see.
 
 

@@ -1,11 +1,11 @@
 """The verbs that steer work: wake, stop and new; and help."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ...comms import control
 from ...comms.body import code, counted, paragraphs
 from ...comms.control import Scope, Stopped
-from ...comms.durations import MINUTE
 from ...comms.outages.tracking import Outages
 from ...queue import inbox
 from ...queue.conversations import Conversation
@@ -16,6 +16,7 @@ from ..usage import GROUPS
 from ..verbs import VERBS, first_word, nearest
 from .ask import (
     LINES_ALONE,
+    STOPPED_SINCE,
     Ask,
     Reply,
     Unclear,
@@ -31,6 +32,7 @@ class Work:
     outages: Outages
     router: Router
     slack: SlackSettings
+    slacks_time: Callable[[], float]  # Messages are dated by it, and this machine's may differ.
 
     def wake(self, tx: Tx, ask: Ask) -> Reply:
         everything = ask.said.text.lower() == "all"
@@ -57,8 +59,7 @@ class Work:
         if rest and not everything:
             raise Unclear(f"I don't know what {code(rest)} is. Use `stop {VERBS['stop'].usage}`.")
         if everything and not named:  # It covers what catch-up has yet to find.
-            doubt = 0 if ask.said.ref else MINUTE  # Only a message's time is by Slack's clock.
-            inbox.stop_all_before(tx, ask.said.written_at - doubt)
+            inbox.stop_all_before(tx, ask.said.written_at if ask.said.ref else self.slacks_time())
         busy = control.busy(tx, named)
         targets = busy if everything or named else _meant(busy, ask)
         done = control.stop(tx, targets, as_of=ask.said.written_at)
@@ -113,6 +114,8 @@ class Work:
         agent, text = (to, text) if isinstance(to, str) else self.router.named(text)
         current = to if isinstance(to, Conversation) else ask.here
         arrival = replace(ask.at(current) if current else ask.said, text=text)
+        if ask.said.ref and inbox.stopped_since(tx, arrival):
+            return STOPPED_SINCE
         conversation = self.router.send(tx, arrival, current, agent)
         return f"Passed to {code(conversation.agent)} ({conversation.ref}), to answer in Slack."
 

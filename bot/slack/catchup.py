@@ -29,6 +29,7 @@ RESERVE = 0.3  # The share left for lost-post searches, and for reading a thread
 OVERLAP = 60.0  # A message can show in history later than one that was written after it.
 DM_REACH = 30 * DAY
 AFTER_FAILURE = 5.0
+MOST_DISCARDS = 3  # Or one place that always fails would hold up all the others.
 INVITING = ("page", "question", "update")  # People reply under these, perhaps days later.
 
 
@@ -64,6 +65,7 @@ class CatchUp:
     def __init__(self, web: Web, store: Store, intake: Intake, settings: Settings) -> None:
         self.bell = Bell()
         self.on_found: Callable[[Heard], None] = lambda heard: None
+        self._discards = 0
         self._web = web
         self._store = store
         self._intake = intake
@@ -76,16 +78,22 @@ class CatchUp:
 
     async def step(self) -> float:
         await self._team.ready.wait()
-        began, all_or_nothing = await self._store.run(_begin)
+        began, after_absence = await self._store.run(_begin)
+        # Then much has been written, and what is in a place that is not read may undo the rest.
+        all_or_nothing = after_absence and self._discards < MOST_DISCARDS
         scans: list[Scan] = []
         try:
             async for scan in self._pass(all_or_nothing):
                 scans.append(scan)
         except CallFailed as failure:
             log.warning("catch-up broke off: %s", failure)
-            await self._keep([] if all_or_nothing else scans)
+            if all_or_nothing:
+                self._discards += bool(scans)
+            else:
+                await self._keep(scans)
             return max(AFTER_FAILURE, failure.retry_after)
         await self._keep(scans)
+        self._discards = 0
         await self._store.run(absence.caught_up, began, self._worth_telling)
         return began + self._settings.catch_up_every - self._store.clock()
 
@@ -180,7 +188,6 @@ class CatchUp:
 
 
 def _begin(tx: Tx) -> tuple[float, bool]:
-    """The time, and whether a pass must be whole: after an absence, any place may undo another."""
     absence.notice(tx)
     return tx.now, absence.catching_up(tx)
 

@@ -25,7 +25,6 @@ Outcome = Literal["stored", "known", "ignored", "refused"]
 Audience = Literal["bot", "someone else", "nobody"]
 
 OVERTAKEN_AFTER = 1.0  # A message that comes later than this may come after its `stop`.
-SET_TO_WORK = ("delegate", "wake", "new")  # With a text, each is as good as a message.
 FAULT = (
     "I could not act on that, through a fault in wakeline, so nothing was done. Try it in other "
     "words. The bot's log has the details."
@@ -100,8 +99,6 @@ class Intake:
         agents, addressed = self.router.agents, to == "bot"
         command = verbs.from_message(arrival.text, self.slash_names, agents, addressed=addressed)
         if command and arrival.kind == "person":
-            if command[0] in SET_TO_WORK and command[1] and _overtaken(tx, arrival):
-                return "ignored"
             self._obey(tx, *command, arrival, place, shared=not heard.direct)
             return "stored"
         if not addressed:
@@ -123,7 +120,8 @@ class Intake:
     ) -> Outcome:
         current = place.conversation
         agent, text = self.router.named(arrival.text)
-        if _overtaken(tx, arrival):
+        if tx.now - arrival.written_at > OVERTAKEN_AFTER and inbox.stopped_since(tx, arrival):
+            inbox.add(tx, replace(arrival, kind="stopped"))
             return "ignored"
         if current and arrival.kind == "bot" and self._loops(tx, arrival, current):
             return "ignored"
@@ -233,14 +231,6 @@ class Intake:
             conversation_id = place.conversation.id if place.conversation else None
             aside = replace(arrival, key=key, second_key=None, conversation_id=conversation_id)
             inbox.add(tx, _without_words(aside, "aside"))
-
-
-def _overtaken(tx: Tx, arrival: Arrival) -> bool:
-    """Whether it has come after its own `stop`. If so it is noted, and goes no further."""
-    stopped = tx.now - arrival.written_at > OVERTAKEN_AFTER and inbox.stopped_since(tx, arrival)
-    if stopped:
-        inbox.add(tx, replace(arrival, kind="stopped"))
-    return stopped
 
 
 def _without_words(arrival: Arrival, kind: inbox.Noted) -> Arrival:

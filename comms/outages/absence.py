@@ -48,8 +48,15 @@ def catching_up(tx: Tx) -> bool:
     return facts.get(tx, "unread_since") is not None and just_back(tx)
 
 
+def unread_before(tx: Tx, time: float) -> bool:
+    """Whether catch-up has yet to get as far as `time`. A pass may span several short wakes."""
+    return catching_up(tx) and time > (facts.get(tx, "read_until") or 0)
+
+
 def caught_up(tx: Tx, began: float, worth_telling: float) -> None:
-    """Once catch-up has made a whole pass after a long absence, say what came of it."""
+    """Catch-up has made a whole pass. After a long absence, say what came of it."""
+    facts.put(tx, "read_until", began)
+    tx.notify("waits")
     start, end = facts.get(tx, "unread_since"), facts.get(tx, "back_at")
     if start is None or began < end:
         return

@@ -11,11 +11,12 @@ from wakeline.agents.processes import Process
 from wakeline.agents.session import Asked, Trouble
 from wakeline.agents.sightings import Sighting
 from wakeline.bot.commands.ask import Ask, said_now
+from wakeline.bot.slack.catchup import MOST_DISCARDS
 from wakeline.comms.durations import DAY, HOUR
 from wakeline.comms.outages.absence import SETTLING_IN
 from wakeline.comms.policy import WatchdogPolicy
 from wakeline.comms.waiting import watch_builds
-from wakeline.queue import cursors, decisions, errands, inbox, waits, watched
+from wakeline.queue import conversations, cursors, decisions, errands, inbox, waits, watched
 from wakeline.sandbox.slack import DM, YOU
 
 
@@ -52,13 +53,30 @@ async def test_a_stop_from_the_dm_covers_an_earlier_message_in_a_thread(desk, th
 
 @pytest.mark.parametrize("typed", [True, False], ids=["typed", "a slash command"])
 async def test_stop_all_on_waking_covers_what_has_yet_to_be_found(desk, thread, typed):
-    await overnight(desk, ("drop the tables", thread), ("!delegate drop the rest", thread))
+    asked = ("drop the tables", "!delegate drop the rest", "!new drop them all")
+    await overnight(desk, *((text, thread) for text in asked))
     if typed:
         await desk.command("Stop All", channel=DM)
     else:
-        said = replace(said_now(YOU, "all", DM), written_at=desk.clock())
-        await desk.run(desk.bot.commands.run, Ask("stop", said))
-    assert await catches_up(desk) == await desk.run(errands.all_open) == []
+        await desk.run(desk.bot.commands.run, Ask("stop", said_now(YOU, "all", DM)))
+    await catches_up(desk)
+    assert await desk.run(inbox.backlog, "queued") == []
+    assert (await desk.run(conversations.get, 1)).ended_at
+
+
+async def test_stop_all_spares_what_is_written_after_it_though_this_clock_is_fast(desk):
+    desk.clock.ahead += 180
+    said = replace(said_now(YOU, "all", DM), written_at=desk.clock())
+    await desk.run(desk.bot.commands.run, Ask("stop", said))
+    desk.slack.say("do this instead", channel=DM)
+    await desk.push()
+    assert await desk.texts("queued") == ["do this instead"]
+
+
+async def test_a_stop_here_spares_what_was_passed_to_another_conversation(desk, thread):
+    await overnight(desk, ("!wake c1 ship it", DM))
+    await desk.command("stop", channel=DM)
+    assert await catches_up(desk) == ["ship it"]
 
 
 async def test_a_stop_spares_a_worker_that_was_asked_for_later(desk, thread):
@@ -109,7 +127,17 @@ async def test_a_schedules_thread_is_read_first_however_many_there_are(desk, thr
     assert await catches_up(desk) == []
 
 
-async def test_a_pass_that_spans_a_sleep_skips_nothing(desk, thread):
+async def test_a_thread_that_keeps_failing_does_not_hold_up_the_rest(desk, thread):
+    await overnight(desk, ("prod is down", DM))
+    desk.slack.faults.fail("conversations.replies", status=503, times=99)
+    for _ in range(MOST_DISCARDS + 1):
+        await catches_up(desk)
+    assert "prod is down" in await desk.texts()
+
+
+async def test_a_pass_that_spans_a_sleep_skips_nothing_and_frees_earlier_runs(desk, thread):
+    await desk.command("!schedule in 6h deploy", thread=thread)
+    await overnight(desk)
     hold = desk.slack.faults.hold("conversations.replies")
     step = asyncio.create_task(desk.bot.catch_up.step())
     await hold.reached()  # The DM has been read, and the lid closes.
@@ -117,6 +145,8 @@ async def test_a_pass_that_spans_a_sleep_skips_nothing(desk, thread):
     await desk.bot.team.list_channels()  # As a node does while it does not lead.
     hold.release()
     await step
+    await desk.bot.watcher.step()
+    assert await desk.run(waits.every) == []
     await catches_up(desk)
     assert "fix the build" in await desk.texts()
 
