@@ -48,7 +48,7 @@ lint: .venv/installed-dev ## Check style and types
 	@mkdir -p build/typing && ln -sfn ../.. build/typing/wakeline
 	$(BIN)/mypy --strict
 
-bench: .venv/installed ## Measure the bot beside a plain Bolt bot, against its targets
+bench: postgres ## Measure the bot beside a plain Bolt bot, against its targets
 	@$(BIN)/python -m bench $(ARGS)
 
 revision: .venv/installed-dev ## Rewrite the store's newest migration from queue/tables.py
