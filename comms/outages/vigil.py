@@ -106,11 +106,12 @@ class Vigil:
             await self._page.send(now, overdue, turn)
 
     def _alive(self, tx: Tx, page: UnstoredPage | None, starting: bool) -> _Known:
+        last = facts.get(tx, "alive_at") or tx.now
         absence.notice(tx)
         if page:
             page.record(tx, self._pager.outages)
-        if starting or page:
-            watched.forgive_beats(tx, facts.get(tx, "alive_at") or tx.now)
+        if starting or page:  # However short the gap was, no beat could be heard in it.
+            watched.forgive_beats(tx, min(last, page.since) if page else last)
         facts.put(tx, "alive_at", tx.now)
         flapping = outages.find(tx, "store", "")
         cut_off = [each for each in self._pager.outages.holding(tx, SLACK) if each.page_id]

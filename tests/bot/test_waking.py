@@ -16,7 +16,7 @@ from wakeline.comms.durations import DAY, HOUR
 from wakeline.comms.outages.absence import SETTLING_IN
 from wakeline.comms.policy import WatchdogPolicy
 from wakeline.comms.waiting import watch_builds
-from wakeline.queue import conversations, cursors, decisions, errands, inbox, waits, watched
+from wakeline.queue import conversations, cursors, decisions, errands, facts, inbox, waits, watched
 from wakeline.sandbox.slack import DM, YOU
 
 
@@ -196,6 +196,25 @@ async def test_a_beat_that_was_due_pages_nobody_whichever_loop_wakes_first(desk,
     await desk.run(desk.bot.pager.review)
     await desk.post()
     assert desk.said() == []
+
+
+async def test_a_beat_that_was_due_in_a_short_restart_is_forgiven(desk):
+    await desk.run(facts.put, "alive_at", desk.clock())
+    await desk.run(watched.put_beat, "sync", 30)
+    desk.clock.ahead += 40
+    await desk.bot.vigil.step()
+    assert [beat.forgiven for beat in await desk.run(watched.all_beats)] == [True]
+
+
+async def test_a_beat_that_was_due_in_a_short_failure_of_the_store_is_forgiven(desk, thread):
+    await desk.run(watched.put_beat, "sync", 30)
+    desk.refuse_writes()
+    await desk.bot.vigil.step()
+    desk.clock.ahead += 40
+    desk.refuse_writes(False)
+    await desk.bot.watcher.step()
+    await desk.bot.vigil.step()
+    assert [beat.forgiven for beat in await desk.run(watched.all_beats)] == [True]
 
 
 async def test_a_build_that_slept_too_is_still_watched(desk, thread):
