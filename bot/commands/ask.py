@@ -13,7 +13,7 @@ from ...comms.body import bullets, code, paragraphs
 from ...comms.durations import DAY, parse_duration, spoken
 from ...comms.fleet import Barred, Fleet
 from ...comms.workers import Refused
-from ...queue import conversations
+from ...queue import conversations, inbox
 from ...queue.conversations import Conversation
 from ...queue.inbox import Arrival
 from ...queue.ledger import Entry
@@ -51,6 +51,10 @@ class Ask:
 
     def needs_conversation(self) -> "Unclear":
         return Unclear(f"Say that in a conversation's thread, or name one: `!{self.verb} c12`.")
+
+    def stopped_since(self, tx: Tx, arrival: Arrival) -> bool:
+        """Whether a later `stop` covers what it asks for. Only a message can come that late."""
+        return bool(self.said.ref) and inbox.stopped_since(tx, arrival)
 
     def words_only(self, what: str) -> None:
         if self.said.files or self.said.enclosed:

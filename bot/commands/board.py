@@ -8,7 +8,7 @@ from typing import get_args
 from ...comms import board, modes, workers
 from ...comms.body import code, one_line
 from ...comms.roster import Roster
-from ...queue import conversations, errands, inbox, tasks
+from ...queue import conversations, errands, tasks
 from ...queue.conversations import Conversation
 from ...queue.store import Tx
 from ...queue.tasks import Priority, Task
@@ -67,7 +67,7 @@ class Board:
         agent = self.router.pick(ask.said, ask.here, agent)
         if not text or not ask.said.channel:
             raise Unclear("Say what the worker is to do, as in `!delegate isolated fix the tests`.")
-        if ask.said.ref and inbox.stopped_since(tx, ask.said):
+        if ask.stopped_since(tx, ask.said):
             return Reply(STOPPED_SINCE)
         near = ask.here.node if ask.here else ""
         node = self.router.fleet.choose(tx, agent, [ask.said.author], near)

@@ -114,7 +114,7 @@ class Work:
         agent, text = (to, text) if isinstance(to, str) else self.router.named(text)
         current = to if isinstance(to, Conversation) else ask.here
         arrival = replace(ask.at(current) if current else ask.said, text=text)
-        if ask.said.ref and inbox.stopped_since(tx, arrival):
+        if ask.stopped_since(tx, arrival):
             return STOPPED_SINCE
         conversation = self.router.send(tx, arrival, current, agent)
         return f"Passed to {code(conversation.agent)} ({conversation.ref}), to answer in Slack."

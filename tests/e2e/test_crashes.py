@@ -121,7 +121,7 @@ async def test_a_turn_that_restarts_the_bot_each_time_is_counted_on_disk(rig, ex
     rig.model.script = lambda _: Tool("Bash", {"command": f"{wait}; kill {rig.bot.pid}; sleep 60"})
     await rig.start()
     thread = exam.ask()
-    for earlier, _ in enumerate(("excused", "counted")):
+    for earlier in range(2):  # The first is excused, and the second counted.
         await exam.until(lambda earlier=earlier: rig.model.requests[earlier:])
         # A stop that comes before the turn's step is on record is always excused.
         await exam.status_when(lambda status: any(each.get("step") for each in status["working"]))

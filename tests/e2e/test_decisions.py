@@ -249,7 +249,7 @@ async def test_model_compact_cost_and_a_handover_on_overflow(rig, in_process, ex
     thread = exam.ask("the word is plum")
     await exam.passed()
     rig.model.usage = (1, 1)
-    assert json.loads((await rig.cli("spend", "--json")).out)["rows"][0]["dollars"] > 0
+    assert json.loads((await rig.cli("spend", "--json")).out)["rows"][0]["dollars"] >= 0.01
     rig.slack.say("!model haiku", thread=thread)
     rig.slack.say("!compact", thread=thread)
     exam.ask("", thread)
